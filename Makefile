@@ -50,9 +50,10 @@ soak: ## Run the tests at their long settings
 	@$(NEED) $(TEST_TOOLS)
 	export RIG_SOAK=1 && $(GO_TEST) -timeout 2h $(PKGS) $(ARGS)
 
+# Left alone, Go spends up to a minute shrinking each new input, and fuzzes nothing meanwhile.
 fuzz: ## Fuzz each parser in turn (FUZZTIME=2m)
 	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ name; do \
-		echo "$$name, in $$file"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit 1; done
+		echo "$$name, in $$file"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x "./$${file%/*}" || exit 1; done
 
 lint: ## Check the code and its formatting
 	@$(NEED) golangci-lint
