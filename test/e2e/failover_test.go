@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -47,6 +48,24 @@ func TestSentinelFailover(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A host that goes silent takes a Sentinel along with the primary.
+func TestSentinelFailoverWhenTheSentinelInUseFreezesToo(t *testing.T) {
+	r := parallel(t)
+	s := r.Sentinel()
+	survives(r, s.URL, s.Primary, s.Replica, func() {
+		var inUse int
+		r.Await("a Sentinel to be in use", func() bool {
+			inUse = slices.IndexFunc(s.Sentinels, func(sentinel *rig.Redis) bool {
+				return strings.Contains(fmt.Sprint(sentinel.Do("client", "list", "type", "pubsub").Val()), "addr=")
+			})
+			return inUse >= 0
+		})
+		s.Sentinels[inUse].Signal(syscall.SIGSTOP)
+		s.Primary.Signal(syscall.SIGSTOP)
+		s.Replica.AwaitReply("role:master", "info", "replication")
+	})
 }
 
 func TestADemotedPrimaryThatKeepsItsSocketsOpenIsLeft(t *testing.T) {

@@ -63,7 +63,11 @@ func Parse(url *storeurl.URL) (Config, error) {
 }
 
 func (c Config) newClient(patience time.Duration) goredis.UniversalClient {
-	c.options.DialTimeout, c.options.ReadTimeout, c.options.WriteTimeout = patience, patience, patience
+	c.options.ReadTimeout, c.options.WriteTimeout = patience, patience
+	// DialTimeout also covers asking a Sentinel, and go-redis leaves a silent one only if the
+	// wait for it ends first.
+	c.options.Dialer = goredis.NewDialer(&goredis.Options{DialTimeout: patience, TLSConfig: c.options.TLSConfig})
+	c.options.DialTimeout = patience * 5 / 4
 	return goredis.NewUniversalClient(c.options)
 }
 
