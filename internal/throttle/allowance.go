@@ -1,9 +1,6 @@
 package throttle
 
-import (
-	"encoding/binary"
-	"math"
-)
+import "math"
 
 // allowance is a stock of N that refills at N a period, fractions kept. Its
 // record is the time of the last charge, the debt then, and N then. The debt
@@ -14,29 +11,12 @@ type allowance struct{}
 // These keep the rounding of floats from showing as a whole request, or a whole microsecond.
 const slack, timeSlack = 1e-6, 0.01
 
-// tripleSize is the size of allowance and calendar records: three big-endian
-// doubles, which are the numbers that Redis's Lua has.
-const tripleSize = 24
-
-func (r Record) triple() (a, b, c float64) {
-	at := func(i int) float64 { return math.Float64frombits(binary.BigEndian.Uint64(r[i*8:])) }
-	return at(0), at(1), at(2)
-}
-
-func (r Record) withTriple(a, b, c float64) Record {
-	r = r[:0]
-	for _, number := range [...]float64{a, b, c} {
-		r = binary.BigEndian.AppendUint64(r, math.Float64bits(number))
-	}
-	return r
-}
-
 func (allowance) wellFormed(r Record) bool {
-	if len(r) != tripleSize {
+	if !r.isTriple() {
 		return false
 	}
-	at, debt, n := r.triple()
-	return !math.IsNaN(at) && n >= 1 && n <= MaxN && debt >= 0 && debt <= n
+	_, debt, n := r.triple()
+	return n >= 1 && debt <= n
 }
 
 func (a allowance) current(l *Limit, r Record, now Micros) Record {

@@ -18,13 +18,7 @@ func periodEnd(p Period, now Micros) Micros {
 	return now - (now-firstMonday)%p.Length() + p.Length()
 }
 
-func (calendar) wellFormed(r Record) bool {
-	if len(r) != tripleSize {
-		return false
-	}
-	_, count, _ := r.triple()
-	return count >= 0 && count <= MaxN
-}
+func (calendar) wellFormed(r Record) bool { return r.isTriple() }
 
 func (calendar) current(l *Limit, r Record, now Micros) Record {
 	if len(r) == 0 {

@@ -99,7 +99,9 @@ local function triple(key)
   local bytes = call('GET', key)
   if not bytes then return end
   local at, amount, third = unpack('>ddd', bytes)
-  if #bytes ~= 24 or not (amount >= 0 and amount <= 1e12) then error('malformed record') end
+  if #bytes ~= 24 or not (at >= 0 and at <= 2 ^ 53 and amount >= 0 and amount <= 1e12 and third >= 0 and third <= 2 ^ 53) then
+    error('malformed record')
+  end
   return at, amount, third
 end
 
