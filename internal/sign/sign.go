@@ -25,6 +25,7 @@ const (
 	UnknownPlan
 	MalformedRate
 	StoreSlow
+	StoreError
 	StoreEvicts
 	BadRecord
 	MemoryEvicts
@@ -45,7 +46,8 @@ var kinds = [Kinds]struct{ label, advice string }{
 	UnknownPlan:         {"unknown_plan", "a caller's plan is under no limit's plans, so the plain rate applies; list the plan"},
 	MalformedRate:       {"malformed_rate", "a rate_from value is not a rate that its limit can count, so the next rate applies; send one such as 100/10m"},
 	StoreSlow:           {"store_slow", "checks get no answer from their store in time, and follow on_store_error; if it is up, move it nearer, give it or extauthz more CPU, or raise --store-timeout and Envoy's timeout"},
-	StoreEvicts:         {"store_evicts", "Redis evicts keys when it is full, which hands callers a fresh count; set maxmemory-policy noeviction"},
+	StoreError:          {"store_error", "a store that is up failed a check, which follows on_store_error; mend what the detail says"},
+	StoreEvicts:         {"store_evicts", "a store evicts when it is full, which hands callers a fresh count; set Redis's maxmemory-policy to noeviction, or give Memcached more memory"},
 	BadRecord:           {"bad_record", "a stored record cannot be read, so its caller follows on_store_error; run extauthz reset for the caller, and give other programs another prefix"},
 	MemoryEvicts:        {"memory_evicts", "the memory store is at its bound and forgets its lightest callers; raise max_bytes, or use a shared store"},
 	MemoryFull:          {"memory_full", "the memory store holds only callers at their limit, so newcomers share one count; raise max_bytes, or use a shared store"},

@@ -14,6 +14,7 @@ import (
 
 	"extauthz/internal/metrics"
 	"extauthz/internal/sign"
+	"extauthz/internal/throttle"
 	"extauthz/internal/throttle/batch"
 )
 
@@ -27,11 +28,11 @@ type Health struct {
 // monitor is a store's batch.Monitor. It logs once when a node goes, and once
 // when it returns.
 type monitor struct {
-	name, location string
-	log            *zap.Logger
-	metrics        metrics.Store
-	signs          *sign.Reporter
-	closing        atomic.Bool
+	name, location  string
+	log             *zap.Logger
+	metrics         metrics.Store
+	signs           *sign.Reporter
+	isDown, closing atomic.Bool
 
 	mu     sync.Mutex
 	down   map[string]string
@@ -54,11 +55,18 @@ func (m *monitor) RoundTrip(calls int, took time.Duration) {
 	m.metrics.Seconds.Observe(took.Seconds())
 }
 
+// CallFailed reports what nothing else would: a store that answers late, or fails only
+// some calls, such as those that write, never counts as down.
 func (m *monitor) CallFailed(err error) {
 	m.metrics.Errors.Inc()
-	// A store that answers late never counts as down, so nothing else would tell.
-	if errors.Is(err, batch.ErrTimeout) || errors.Is(err, batch.ErrOverloaded) {
+	switch {
+	case errors.Is(err, throttle.ErrBadRecord):
+		m.signs.Report(sign.BadRecord, "store "+m.name+": "+err.Error())
+	case m.isDown.Load() || m.closing.Load():
+	case errors.Is(err, batch.ErrTimeout) || errors.Is(err, batch.ErrOverloaded):
 		m.signs.Report(sign.StoreSlow, "store "+m.name)
+	default:
+		m.signs.Report(sign.StoreError, "store "+m.name+": "+err.Error())
 	}
 }
 
@@ -73,12 +81,14 @@ func (m *monitor) NodeChanged(node string, err error) {
 		delete(m.causes, node)
 		if delete(m.down, node); len(m.down) == 0 {
 			m.metrics.Up.Set(1)
+			m.isDown.Store(false)
 		}
 		log.Info("the store is back")
 		return
 	}
 	m.down[node] = err.Error()
 	m.metrics.Up.Set(0)
+	m.isDown.Store(true)
 	if cause := causeOf(err); len(earlier) < maxCauses && !slices.Contains(earlier, cause) {
 		m.causes[node] = append(earlier, cause)
 		if earlier == nil {

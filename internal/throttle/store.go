@@ -48,6 +48,9 @@ type Store interface {
 // are apart for the moment. Nothing was done, and each can be asked alone.
 var ErrApart = errors.New("the counts cannot be decided together just now")
 
+// ErrBadRecord marks the failure of a call whose record cannot be read. The store itself is well.
+var ErrBadRecord = errors.New("a record cannot be read")
+
 // Discard is the store that counts nothing: every count is always empty.
 type Discard struct{}
 

@@ -184,7 +184,36 @@ func TestAFullStoreFollowsOnStoreError(t *testing.T) {
 		run(`CREATE FUNCTION fail() RETURNS trigger AS 'BEGIN RAISE disk_full; END' LANGUAGE plpgsql;
 			CREATE TRIGGER full_disk BEFORE INSERT ON extauthz_records EXECUTE FUNCTION fail()`)()
 		statuses(r, alice, get, "/", unavailable)
+		contains(r, limiter.Log(), `"sign":"store_error"`, "disk_full") // reads still work, so it never counts as down
 		run("DROP TRIGGER full_disk ON extauthz_records")()
 		equal(r, "left afterwards", number(r, untilDecided(r, alice), "X-Rate-Limit-Remaining"), 1)
 	})
+}
+
+func TestAMemcachedThatHasEvictedIsReported(t *testing.T) {
+	r := parallel(t)
+	store := r.Memcached("-m", "2", "-n", "2000").URL
+	first := serve(r, strict, "--store", store)
+	_, err := load.Run(t.Context(), load.Plan{
+		Addr: first.Addr, Call: load.Check(load.Small("api")), Callers: load.InTurn(3000), InFlight: 32, Count: 3000, For: time.Minute, Timeout: rig.Patience,
+	})
+	r.Must(err)
+
+	serve(r, strict, "--store", store).AwaitLog("give Memcached more memory") // a replica looks when it starts
+}
+
+func TestARedisURLOfTheWrongKindNamesTheRightOne(t *testing.T) {
+	r := parallel(t)
+	sentinel := serve(r, strict, "--store", "redis://"+r.Sentinel().Sentinels[0].Addr)
+	sentinel.AwaitLog("start the URL with redis+sentinel://")
+
+	for _, shard := range r.Cluster(2).Shards { // one has the key by which health is probed
+		limiter := serve(r, strict, "--store", shard.URL)
+		conn, peer := r.GRPC(limiter.Addr), 0
+		limiter.Await("the advice", func() bool {
+			peer++
+			check(r, conn, connectionFrom(r, fmt.Sprint("192.0.2.", peer%256)))
+			return strings.Contains(limiter.Log(), "start the URL with redis+cluster://")
+		})
+	}
 }

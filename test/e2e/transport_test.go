@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"extauthz/test/rig"
@@ -14,11 +15,34 @@ import (
 
 const limiterCluster = rig.EnvoyClusters + "/extauthz"
 
+// addUser gives the user limiter the rights that docs/stores.md asks for.
+func addUser(redis *rig.Redis, password string) {
+	rights := "~extauthz:* +@connection +@scripting +@read +@write +time +info +cluster|shards +cluster|slots"
+	redis.Do(strings.Fields("acl setuser limiter on >" + password + " " + rights)...)
+}
+
+func TestTheDocumentedRightsAreEnoughForACluster(t *testing.T) {
+	r := parallel(t)
+	cluster, password := r.Cluster(2), rand.Text()
+	for _, shard := range cluster.Shards {
+		addUser(shard, password)
+	}
+	limiter := serve(r, strict, "--store", strings.Replace(cluster.URL, "://", "://limiter:"+password+"@", 1))
+	alice := r.Envoy(limiter.Addr).User("alice")
+
+	exhaust(r, alice, "/", 3)
+	operate(r, limiter, "reset", "user=alice")
+	operate(r, limiter, "override", "user=alice", "--rate", "9/hour")
+	passes(r, alice, "/", 8, 9)
+	for _, shard := range cluster.Shards {
+		equal(r, "what Redis denied", fmt.Sprint(shard.Do("acl", "log").Val()), "[]")
+	}
+}
+
 func TestARedisPasswordFileIsRotatedWithoutARestart(t *testing.T) {
 	r := parallel(t)
 	redis, first, second := r.Redis(), rand.Text(), rand.Text()
-	// These are the rights that docs/stores.md asks for.
-	redis.Do("acl", "setuser", "limiter", "on", ">"+first, "~extauthz:*", "+@connection", "+@scripting", "+@read", "+@write", "+time", "+info")
+	addUser(redis, first)
 	file := r.File("password", first+"\n")
 	limiter := serve(r, strict, "--store", "redis://limiter@"+redis.Addr+"?password_file="+file)
 	alice := r.Envoy(limiter.Addr).User("alice")

@@ -46,7 +46,7 @@ func open(r *rig.Rig, rawURL string) record.Node {
 		"postgres": postgres.Parse, "sqlite": sqlite.Parse, "memcached": memcached.Parse,
 	}[url.Scheme](url)
 	r.Must(err)
-	nodes, err := connect(time.Minute)
+	nodes, err := connect(storetest.Options())
 	r.Must(err)
 	r.Cleanup(func() { _ = nodes[0].Close() })
 	return nodes[0]
@@ -151,7 +151,7 @@ func TestExpiredRecordsLeaveAndTheLargestStays(t *testing.T) {
 		node, largest, longKey := connect(), strings.Repeat("x", 1+10_002*12), strings.Repeat("k", 400)
 		swap(r, node, "old", "x", -time.Second)
 		swap(r, node, longKey, largest, time.Hour)
-		connect() // a replica sweeps when it starts
+		storeOn(r, connect()) // a replica sweeps when it starts
 		r.Await("the expired record to leave", func() bool { return swap(r, node, "old", "", 0) == "" })
 		if swap(r, node, longKey, "", 0) != largest {
 			t.Error("the live record is gone")

@@ -30,7 +30,7 @@ func (s *Store) Drop(ctx context.Context, name string) error {
 }
 
 func (s *Store) swapNamed(ctx context.Context, name string, change func(cell *Cell, found []byte)) error {
-	cell := &Cell{Key: throttle.Key(s.Prefix, name)}
+	cell := &Cell{Key: throttle.Key(s.prefix, name)}
 	return s.nodes[0].Swap(ctx, []*Cell{cell}, func(throttle.Micros) {
 		if len(cell.Value) > 1 {
 			change(cell, cell.Value[1:])

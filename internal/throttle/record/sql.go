@@ -1,8 +1,10 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -17,26 +19,14 @@ func CheckSchema(version int) error {
 	return nil
 }
 
-const (
-	// SweepRows is the most expired rows that one sweep deletes, so that it holds no check up.
-	SweepRows  = 1000
-	sweepEvery = time.Minute
-)
-
-// KeepSweeping calls sweep, which returns how many rows it deleted, from now
-// until stop. A failure is left to the next check to report.
-func KeepSweeping(sweep func(context.Context) (int64, error)) (stop context.CancelFunc) {
-	ctx, stop := context.WithCancel(context.Background())
-	go func() {
-		for ctx.Err() == nil {
-			bounded, cancel := context.WithTimeout(ctx, sweepEvery)
-			if deleted, _ := sweep(bounded); deleted == SweepRows {
-				time.Sleep(10 * time.Millisecond)
-			} else {
-				<-bounded.Done()
-			}
-			cancel()
+// Sweep deletes the expired rows that one scan has found. It goes a few at a
+// time, so that it holds no check up for long.
+func Sweep[Row any](ctx context.Context, expired []Row, remove func([]Row) error) error {
+	for some := range slices.Chunk(expired, 1000) {
+		if err := cmp.Or(remove(some), ctx.Err()); err != nil {
+			return err
 		}
-	}()
-	return stop
+		time.Sleep(10 * time.Millisecond)
+	}
+	return nil
 }

@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"extauthz/internal/sign"
 	"extauthz/internal/throttle"
 	"extauthz/internal/throttle/batch"
 )
@@ -68,6 +68,7 @@ func (n *node) send(ctx context.Context, calls []*batch.Call) error {
 			case goredis.HasErrorPrefix(err, "NOSCRIPT"):
 				command, body, calls = "eval", n.source, append(calls, run.calls...)
 			default:
+				err = withAdvice(err)
 				failure = err
 			}
 			for _, call := range run.calls {
@@ -79,6 +80,20 @@ func (n *node) send(ctx context.Context, calls []*batch.Call) error {
 		return nil
 	}
 	return failure
+}
+
+// withAdvice adds the fix to the errors of a URL that names another kind of server.
+func withAdvice(err error) error {
+	_, moved := goredis.IsMovedError(err)
+	switch {
+	case moved || goredis.HasErrorPrefix(err, "CROSSSLOT"):
+		return fmt.Errorf("%w; if the server is part of a Cluster, start the URL with redis+cluster://", err)
+	case goredis.HasErrorPrefix(err, "unknown command"):
+		return fmt.Errorf("%.40s; allow scripts, or if the server is a Sentinel, start the URL with redis+sentinel://", err.Error())
+	case goredis.HasErrorPrefix(err, "Error compiling script"):
+		return fmt.Errorf("%w; use Redis 7 or later, or Valkey", err)
+	}
+	return err
 }
 
 // pipeline runs the script as often as the calls need, in one round trip.
@@ -142,8 +157,6 @@ func (n *node) read(run scriptRun) (again []*batch.Call) {
 			if call.Deadline.After(n.localTime) {
 				again = append(again, call)
 			}
-		case call.Err != nil:
-			n.signs.Report(sign.BadRecord, call.Claims[0].Limit.Name()+": "+call.Err.Error())
 		}
 	}
 	return again

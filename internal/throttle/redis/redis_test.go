@@ -2,7 +2,9 @@ package redis
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
+	"math"
 	"strings"
 	"sync"
 	"testing"
@@ -146,12 +148,32 @@ func TestABadRecordFailsOnlyItsOwnCheck(t *testing.T) {
 		clients.Go(func() {
 			failure := store.Do(throttle.Take, storetest.Deadline(), []throttle.Claim{good, bad})
 			alone := []throttle.Claim{good}
-			if err := store.Do(throttle.Take, storetest.Deadline(), alone); !errors.As(failure, new(recordError)) || err != nil || alone[0].Remaining != 4 {
+			if err := store.Do(throttle.Take, storetest.Deadline(), alone); !errors.Is(failure, throttle.ErrBadRecord) || err != nil || alone[0].Remaining != 4 {
 				t.Errorf("with the bad record: %v; without: %v, and %d left of 5", failure, err, alone[0].Remaining)
 			}
 		})
 	}
 	clients.Wait()
+}
+
+func TestTheScriptAndGoRefuseTheSameDamagedRecords(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	server := r.Redis()
+	store, clock := openWithClock(t, server.URL)
+	for _, algorithm := range []throttle.Algorithm{throttle.Allowance, throttle.Calendar} {
+		for field := range 3 {
+			for _, number := range []float64{math.NaN(), math.Inf(1), math.Inf(-1), -1, 0, 0.5, 6, 1e13, 1e300} {
+				claim, record := newClaim(throttle.Limit{Algorithm: algorithm}, "5/hour"), appendNumbers(nil, int64(clock.Now()), 2, 5)
+				binary.BigEndian.PutUint64(record[8*field:], math.Float64bits(number))
+				r.Must(server.Client.Set(t.Context(), keyOf(&claim), record, 0).Err())
+				err := store.Do(throttle.Take, storetest.Deadline(), []throttle.Claim{claim})
+				if claim.Limit.Reads(record) != (err == nil) {
+					t.Errorf("%s with %v as number %d: Go reads it: %v; the script says: %v", algorithm, number, field, claim.Limit.Reads(record), err)
+				}
+			}
+		}
+	}
 }
 
 func TestKeysAndRecordsKeepTheirFormat(t *testing.T) {

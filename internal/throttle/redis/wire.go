@@ -3,6 +3,7 @@ package redis
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 
 	"extauthz/internal/throttle"
@@ -28,11 +29,6 @@ const (
 
 // errLate means that the script met a call after its deadline, and skipped it.
 var errLate = errors.New("the store reached the check after its deadline")
-
-// recordError is a failure that the script caught in one call.
-type recordError string
-
-func (e recordError) Error() string { return string(e) }
 
 func appendNumbers(b []byte, numbers ...int64) []byte {
 	for _, n := range numbers {
@@ -82,7 +78,8 @@ func (r *reply) readCall(call *batch.Call) error {
 	case statusLate:
 		return errLate
 	case statusFailed:
-		return recordError(r.next(int(r.next(1)[0])))
+		cause := r.next(int(r.next(1)[0]))
+		return fmt.Errorf("%w, in scope %s: %s", throttle.ErrBadRecord, call.Claims[0].Limit.Scope, cause)
 	}
 	if call.Op != throttle.Take && call.Op != throttle.Peek {
 		return nil

@@ -13,8 +13,10 @@ import (
 	"github.com/bradfitz/gomemcache/memcache"
 	"golang.org/x/sync/errgroup"
 
+	"extauthz/internal/sign"
 	"extauthz/internal/storeurl"
 	"extauthz/internal/throttle"
+	"extauthz/internal/throttle/batch"
 	"extauthz/internal/throttle/record"
 )
 
@@ -31,11 +33,11 @@ func Parse(url *storeurl.URL) (record.Connect, error) {
 	if url.Host == "" || url.User != nil || len(url.Path) > 1 {
 		return nil, errors.New("memcached takes servers and nothing else; write memcached://HOST:11211, with commas between several")
 	}
-	return func(patience time.Duration) (nodes []record.Node, _ error) {
+	return func(options batch.Options) (nodes []record.Node, _ error) {
 		for _, address := range url.Addresses("11211") {
 			client := memcache.NewFromSelector(server(address))
-			client.Timeout, client.MaxIdleConns = patience, writers
-			nodes = append(nodes, record.Node{Name: address, Backend: backend{client}})
+			client.Timeout, client.MaxIdleConns = options.Patience(), writers
+			nodes = append(nodes, record.Node{Name: address, Backend: &backend{client: client, address: address, signs: options.Signs}})
 		}
 		return nodes, nil
 	}, url.NoneLeft()
@@ -50,13 +52,18 @@ func (s server) String() string                      { return string(s) }
 func (s server) PickServer(string) (net.Addr, error) { return s, nil }
 func (s server) Each(do func(net.Addr) error) error  { return do(s) }
 
-type backend struct{ client *memcache.Client }
+type backend struct {
+	client    *memcache.Client
+	address   string
+	signs     *sign.Reporter
+	evictions uint64 // as of the last Upkeep
+}
 
-func (b backend) Reach() throttle.Reach { return throttle.OneCount }
-func (b backend) Close() error          { return b.client.Close() }
+func (b *backend) Reach() throttle.Reach { return throttle.OneCount }
+func (b *backend) Close() error          { return b.client.Close() }
 
 // Swap goes by this machine's time, as Memcached tells only whole seconds.
-func (b backend) Swap(ctx context.Context, cells []*record.Cell, change func(throttle.Micros)) error {
+func (b *backend) Swap(ctx context.Context, cells []*record.Cell, change func(throttle.Micros)) error {
 	keys := make([]string, len(cells))
 	for i, cell := range cells {
 		if keys[i] = cell.Key; len(cell.Key) > maxKeyLength {
@@ -86,7 +93,7 @@ func (b backend) Swap(ctx context.Context, cells []*record.Cell, change func(thr
 	return writes.Wait()
 }
 
-func (b backend) write(ctx context.Context, key string, item *memcache.Item, cell *record.Cell, now throttle.Micros) error {
+func (b *backend) write(ctx context.Context, key string, item *memcache.Item, cell *record.Cell, now throttle.Micros) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}

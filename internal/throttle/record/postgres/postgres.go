@@ -9,14 +9,15 @@ import (
 	"hash/crc32"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"extauthz/internal/storeurl"
 	"extauthz/internal/throttle"
+	"extauthz/internal/throttle/batch"
 	"extauthz/internal/throttle/record"
 )
 
@@ -47,26 +48,20 @@ func Parse(url *storeurl.URL) (record.Connect, error) {
 		cause := err.Error()[strings.LastIndexByte(err.Error(), '`')+1:]
 		return nil, fmt.Errorf("PostgreSQL cannot use it%s; write postgres://USER:PASSWORD@HOST/DATABASE", cause)
 	}
-	return func(time.Duration) ([]record.Node, error) {
+	return func(batch.Options) ([]record.Node, error) {
 		pool, err := pgxpool.NewWithConfig(context.Background(), config)
 		if err != nil {
 			return nil, err
 		}
-		b := &backend{pool: pool}
-		b.stop = record.KeepSweeping(b.sweep)
-		return []record.Node{{Name: config.ConnConfig.Host, Backend: b}}, nil
+		return []record.Node{{Name: config.ConnConfig.Host, Backend: &backend{pool}}}, nil
 	}, nil
 }
 
-type backend struct {
-	pool *pgxpool.Pool
-	stop context.CancelFunc
-}
+type backend struct{ pool *pgxpool.Pool }
 
 func (b *backend) Reach() throttle.Reach { return throttle.AnyCounts }
 
 func (b *backend) Close() error {
-	b.stop()
 	go b.pool.Close() // it waits for a server that may be frozen
 	return nil
 }
@@ -119,12 +114,12 @@ func read(ctx context.Context, conn *pgxpool.Conn, cells []*record.Cell) (at thr
 	}
 	slices.Sort(lockIDs)
 
-	var batch pgx.Batch
-	batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+	var reads pgx.Batch
+	reads.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	// A replica that freezes with locks held must not hold the others up for long.
-	batch.Queue("SET LOCAL idle_in_transaction_session_timeout = '2s'")
-	batch.Queue(`SELECT count(pg_advisory_xact_lock(`+lockClass+`, id)) FROM unnest($1::integer[]) AS id`, slices.Compact(lockIDs))
-	batch.Queue(`SELECT max(version), ` + clock + ` FROM extauthz_format`).QueryRow(func(row pgx.Row) error {
+	reads.Queue("SET LOCAL idle_in_transaction_session_timeout = '2s'")
+	reads.Queue(`SELECT count(pg_advisory_xact_lock(`+lockClass+`, id)) FROM unnest($1::integer[]) AS id`, slices.Compact(lockIDs))
+	reads.Queue(`SELECT max(version), ` + clock + ` FROM extauthz_format`).QueryRow(func(row pgx.Row) error {
 		var version int
 		if err := row.Scan(&version, &at); err != nil {
 			return err
@@ -132,7 +127,7 @@ func read(ctx context.Context, conn *pgxpool.Conn, cells []*record.Cell) (at thr
 		return record.CheckSchema(version)
 	})
 	// A look-up for each key, so that no plan made while the table was small scans it.
-	batch.Queue(`SELECT (SELECT value FROM extauthz_records WHERE key = wanted) FROM unnest($1::text[]) AS wanted`, keys).Query(func(rows pgx.Rows) error {
+	reads.Queue(`SELECT (SELECT value FROM extauthz_records WHERE key = wanted) FROM unnest($1::text[]) AS wanted`, keys).Query(func(rows pgx.Rows) error {
 		for i := 0; rows.Next(); i++ {
 			if err := rows.Scan(&cells[i].Value); err != nil {
 				return err
@@ -140,14 +135,21 @@ func read(ctx context.Context, conn *pgxpool.Conn, cells []*record.Cell) (at thr
 		}
 		return rows.Err()
 	})
-	err = conn.SendBatch(ctx, &batch).Close()
+	err = conn.SendBatch(ctx, &reads).Close()
 	return at, err
 }
 
-// sweep skips the rows that a swap has locked, so it never waits for one.
-func (b *backend) sweep(ctx context.Context) (int64, error) {
-	result, err := b.pool.Exec(ctx, `DELETE FROM extauthz_records WHERE key = ANY (ARRAY(
-		SELECT key FROM extauthz_records WHERE expires < (SELECT `+clock+`) AND (SELECT max(version) FROM extauthz_format) = $1
-		LIMIT $2 FOR UPDATE SKIP LOCKED))`, record.SchemaVersion, record.SweepRows)
-	return result.RowsAffected(), err
+// Upkeep deletes expired rows. It skips those that a swap has locked, so it never waits for one.
+func (b *backend) Upkeep(ctx context.Context) error {
+	const isExpired = `expires < (SELECT ` + clock + `) AND (SELECT max(version) FROM extauthz_format) = $1`
+	rows, _ := b.pool.Query(ctx, `SELECT ctid FROM extauthz_records WHERE `+isExpired, record.SchemaVersion) // rows has the error too
+	expired, err := pgx.CollectRows(rows, pgx.RowTo[pgtype.TID])
+	if err != nil {
+		return err
+	}
+	return record.Sweep(ctx, expired, func(some []pgtype.TID) error {
+		_, err := b.pool.Exec(ctx, `DELETE FROM extauthz_records WHERE ctid = ANY (ARRAY(
+			SELECT ctid FROM extauthz_records WHERE ctid = ANY ($2::tid[]) AND `+isExpired+` FOR UPDATE SKIP LOCKED))`, record.SchemaVersion, some)
+		return err
+	})
 }

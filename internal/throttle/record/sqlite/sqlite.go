@@ -3,6 +3,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -18,6 +19,7 @@ import (
 
 	"extauthz/internal/storeurl"
 	"extauthz/internal/throttle"
+	"extauthz/internal/throttle/batch"
 	"extauthz/internal/throttle/record"
 )
 
@@ -41,7 +43,7 @@ func Parse(url *storeurl.URL) (record.Connect, error) {
 		return nil, errors.New("sqlite takes a file; write sqlite:counts.db or sqlite:/var/lib/extauthz/counts.db")
 	}
 	path, err := filepath.Abs(url.Path)
-	return func(time.Duration) ([]record.Node, error) { return open(path) }, errors.Join(err, url.NoneLeft())
+	return func(batch.Options) ([]record.Node, error) { return open(path) }, errors.Join(err, url.NoneLeft())
 }
 
 func open(path string) ([]record.Node, error) {
@@ -55,22 +57,13 @@ func open(path string) ([]record.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &backend{db: db}
-	b.stop = record.KeepSweeping(b.sweep)
-	return []record.Node{{Name: path, Backend: b}}, nil
+	return []record.Node{{Name: path, Backend: &backend{db}}}, nil
 }
 
-type backend struct {
-	db   *sql.DB
-	stop context.CancelFunc
-}
+type backend struct{ db *sql.DB }
 
 func (b *backend) Reach() throttle.Reach { return throttle.AnyCounts }
-
-func (b *backend) Close() error {
-	b.stop()
-	return b.db.Close()
-}
+func (b *backend) Close() error          { return b.db.Close() }
 
 // transact runs work while it holds the file's one write lock, on tables of the right format.
 func (b *backend) transact(ctx context.Context, work func(*sql.Tx) error) error {
@@ -145,21 +138,20 @@ func read(tx *sql.Tx, cells []*record.Cell) error {
 	return rows.Err()
 }
 
-// sweep finds the expired rows before it takes the lock, since that is a scan.
-func (b *backend) sweep(ctx context.Context) (deleted int64, err error) {
+// Upkeep deletes expired rows. It finds them before it takes the lock, since that is a scan.
+func (b *backend) Upkeep(ctx context.Context) error {
 	now := int64(throttle.Now())
-	var expired string
-	err = b.db.QueryRowContext(ctx, `SELECT json_group_array(rowid) FROM (SELECT rowid FROM extauthz_records WHERE expires < ? LIMIT ?)`,
-		now, record.SweepRows).Scan(&expired)
-	if err != nil || expired == "[]" {
-		return 0, err
-	}
-	err = b.transact(ctx, func(tx *sql.Tx) error {
-		result, err := tx.Exec(`DELETE FROM extauthz_records WHERE rowid IN (SELECT value FROM json_each(?)) AND expires < ?`, expired, now)
-		if err == nil {
-			deleted, err = result.RowsAffected()
-		}
+	var found []byte
+	var expired []int64
+	err := b.db.QueryRowContext(ctx, `SELECT json_group_array(rowid) FROM extauthz_records WHERE expires < ?`, now).Scan(&found)
+	if err = cmp.Or(err, json.Unmarshal(found, &expired)); err != nil {
 		return err
+	}
+	return record.Sweep(ctx, expired, func(some []int64) error {
+		list, _ := json.Marshal(some) // numbers always encode
+		return b.transact(ctx, func(tx *sql.Tx) error {
+			_, err := tx.Exec(`DELETE FROM extauthz_records WHERE rowid IN (SELECT value FROM json_each(?)) AND expires < ?`, string(list), now)
+			return err
+		})
 	})
-	return deleted, err
 }
