@@ -35,6 +35,7 @@ static_resources:
               - remove: x-user-id
 
           route_config:
+            ignore_path_parameters_in_path_matching: true  # Java's servers read /upload;x as /upload
             virtual_hosts:
             - name: app
               domains: ["*"]

@@ -211,6 +211,7 @@ func TestThePolicysRoutes(t *testing.T) {
 		method=POST host=api.example.com path=/login                    -> login 2/s everyone
 		method=POST host=Api.Example.com.:443 path=//a/../%6cogin/?x=/y -> login 2/s everyone
 		method=POST host=api.example.com path=/%zz/%2e%2e/login         -> login 2/s everyone
+		method=POST host=api.example.com path=/a/..;/login;x=1          -> login 2/s everyone
 		method=GET host=api.example.com path=/login                     -> rest 1/s everyone
 		method=POST host=www.example.com path=/login                    -> rest 1/s everyone
 		method=POST host=api.example.com path=/login/more               -> rest 1/s everyone

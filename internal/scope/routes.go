@@ -147,15 +147,16 @@ func normalHost(host string) string {
 }
 
 // normalPath spells a path as the application will understand it, so that
-// //login and /%6cogin do not dodge a route. It has no slash at either end.
+// //login, /%6cogin and /login;x do not dodge a route. It has no slash at either end.
 func normalPath(target string) string {
 	if end := strings.IndexAny(target, "?#"); end >= 0 {
 		target = target[:end]
 	}
-	if strings.Contains(target, "%") {
+	if strings.ContainsAny(target, "%;") {
 		segments := strings.Split(target, "/")
 		for i := range segments {
-			segments[i] = unescape(url.PathUnescape, segments[i])
+			name, _, _ := strings.Cut(segments[i], ";") // Java's servers drop parameters
+			segments[i] = unescape(url.PathUnescape, name)
 		}
 		target = strings.Join(segments, "/")
 	}

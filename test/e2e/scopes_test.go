@@ -29,7 +29,7 @@ func TestRespellingAPathDoesNotDodgeItsScope(t *testing.T) {
 
 	exhaust(r, alice, "/upload", 1)
 
-	for _, path := range []string{"/upload/", "/upload/photo", "/upload?x=1", "//upload", "/x/../upload", "/%75pload", "/%2Fupload"} {
+	for _, path := range []string{"/upload/", "/upload/photo", "/upload?x=1", "//upload", "/x/../upload", "/%75pload", "/%2Fupload", "/upload;x"} {
 		refused(r, alice, path, 1)
 	}
 }

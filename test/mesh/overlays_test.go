@@ -29,7 +29,7 @@ func testOverlay(t *testing.T, overlay string, attach func(*site), countsCallers
 	attach(s)
 	for name, trial := range map[string]func(*site) error{
 		"scopes apply":                    scopesApply,
-		"extra slashes dodge no scope":    slashesDodgeNothing,
+		"extra slashes dodge no scope":    respellingsDodgeNothing("//upload", "/%2Fupload"),
 		"two replicas share one count":    replicasShareOneCount,
 		"the 429 has its headers":         refusalHasItsHeaders,
 		"a forged identity gains nothing": forgeryGainsNothing,
@@ -40,6 +40,11 @@ func testOverlay(t *testing.T, overlay string, attach func(*site), countsCallers
 			t.Errorf("%s: %v", name, err)
 		} else {
 			t.Logf("%s: ok", name)
+		}
+	}
+	if overlay != "envoy-gateway" { // it has no such setting
+		if err := s.onTime(respellingsDodgeNothing("/upload;x")); err != nil {
+			t.Errorf("a path parameter: %v", err)
 		}
 	}
 	if err := failsOpenQuickly(s); err != nil {
@@ -77,13 +82,15 @@ func scopesApply(s *site) error {
 	)
 }
 
-func slashesDodgeNothing(s *site) error {
-	caller := s.stranger()
-	_, err := spendUploads(caller)
-	for _, path := range []string{"//upload", "/%2Fupload"} {
-		err = errors.Join(err, expect(path, caller.Get(path), http.StatusTooManyRequests, uploads, 0))
+func respellingsDodgeNothing(paths ...string) func(*site) error {
+	return func(s *site) error {
+		caller := s.stranger()
+		_, err := spendUploads(caller)
+		for _, path := range paths {
+			err = errors.Join(err, expect(path, caller.Get(path), http.StatusTooManyRequests, uploads, 0))
+		}
+		return err
 	}
-	return err
 }
 
 func replicasShareOneCount(s *site) error {

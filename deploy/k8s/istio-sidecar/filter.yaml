@@ -51,3 +51,10 @@ spec:
           "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
           merge_slashes: true
           path_with_escaped_slashes_action: UNESCAPE_AND_REDIRECT
+
+  # So would /upload;x, which Java's servers read as /upload.
+  - applyTo: ROUTE_CONFIGURATION
+    match: {context: SIDECAR_INBOUND}
+    patch:
+      operation: MERGE
+      value: {ignore_path_parameters_in_path_matching: true}
