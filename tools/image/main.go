@@ -43,9 +43,8 @@ func main() {
 func image(binary []byte, arch, tag string) []byte {
 	layer := archive(file{"usr/", nil}, file{"usr/local/", nil}, file{"usr/local/bin/", nil}, file{binaryPath[1:], binary})
 	var zipped bytes.Buffer
-	zipper, err := gzip.NewWriterLevel(&zipped, gzip.BestSpeed)
-	must(err)
-	_, err = zipper.Write(layer)
+	zipper := gzip.NewWriter(&zipped)
+	_, err := zipper.Write(layer)
 	must(err)
 	must(zipper.Close())
 

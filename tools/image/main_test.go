@@ -31,8 +31,7 @@ func read[T any](r *rig.Rig, path string) (value T) {
 
 func TestTheArchiveUnpacksToABinaryThatLimits(t *testing.T) {
 	r := rig.New(t)
-	binary, err := os.ReadFile(r.Binary())
-	r.Must(err)
+	binary := []byte("#!/bin/sh\nexec '" + r.Binary() + `' "$@"`) // the real one would take long to compress
 	layout, root := r.TempDir(), r.TempDir()
 	run(r, "tar", "-xf", r.File("image.tar", string(image(binary, runtime.GOARCH, "test"))), "-C", layout)
 	blob := func(d oci.Descriptor) string {
