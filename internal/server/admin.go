@@ -29,19 +29,23 @@ func (c Config) checkAdmin() error {
 }
 
 // followOverrides reads the overrides before the first check, if the store can hold them.
-func (s *server) followOverrides(ctx context.Context) {
+func (s *server) followOverrides(ctx context.Context) (*override.Book, error) {
 	shelf, err := s.stores.Shelf()
-	if s.admin.NoOverrides = err; err == nil {
-		s.admin.Overrides = override.NewBook(shelf, max(shelfPatience, s.StoreTimeout), s.Log)
-		s.admin.Overrides.Follow(ctx)
-		s.engine.Overrides = s.admin.Overrides
-		s.metrics.CountOverrides(s.admin.Overrides.Len)
+	if err != nil {
+		return nil, err
 	}
+	book := override.NewBook(shelf, max(shelfPatience, s.StoreTimeout), s.Log)
+	book.Follow(ctx)
+	s.metrics.CountOverrides(book.Len)
+	return book, nil
 }
 
 func (s *server) adminPort() http.Handler {
-	s.admin.Engine, s.admin.Status, s.admin.Token, s.admin.Audit = s.engine, s.status, s.AdminToken, s.Audit
-	return s.admin.Handler()
+	api := admin.API{
+		Engine: s.engine, Top: s.top, Overrides: s.overrides, NoOverrides: s.noOverrides,
+		Status: s.status, Token: s.AdminToken, Audit: s.Audit,
+	}
+	return api.Handler()
 }
 
 func (s *server) status() admin.Status {

@@ -5,24 +5,19 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"os"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
-	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/reflection"
 
-	"extauthz/internal/admin"
 	"extauthz/internal/authz"
 	"extauthz/internal/certs"
 	"extauthz/internal/engine"
 	"extauthz/internal/metrics"
+	"extauthz/internal/override"
+	"extauthz/internal/scope"
 	"extauthz/internal/sign"
 	"extauthz/internal/stores"
 	"extauthz/internal/throttle"
@@ -31,12 +26,8 @@ import (
 	"extauthz/internal/tracing"
 )
 
-const (
-	// stopWithin bounds the wait for checks in flight, after the drain.
-	stopWithin = 5 * time.Second
-	// localBytes bounds the counts that are kept while a store is down.
-	localBytes = 64 << 20
-)
+// localBytes bounds the counts that are kept while a store is down.
+const localBytes = 64 << 20
 
 // Config is what "extauthz serve" was asked for.
 type Config struct {
@@ -59,12 +50,14 @@ type Config struct {
 
 type server struct {
 	Config
-	signs   *sign.Reporter
-	metrics *metrics.Metrics
-	stores  *stores.Set
-	engine  *engine.Engine
-	admin   admin.API
-	loaded  atomic.Pointer[loaded]
+	signs       *sign.Reporter
+	metrics     *metrics.Metrics
+	stores      *stores.Set
+	overrides   *override.Book // nil if the store cannot hold them,
+	noOverrides error          // and then why
+	top         *top.Tracker
+	engine      *engine.Engine
+	loaded      atomic.Pointer[loaded]
 
 	health   *health.Server
 	draining atomic.Bool
@@ -73,22 +66,35 @@ type server struct {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, config Config) (err error) {
-	s := &server{Config: config, signs: sign.NewReporter(config.Log), health: health.NewServer(), failed: make(chan error, 3)}
+	s := &server{Config: config, signs: sign.NewReporter(config.Log), top: top.New(), health: health.NewServer(), failed: make(chan error, 3)}
 	s.metrics = metrics.New(config.Version, s.signs)
 	if err := config.checkAdmin(); err != nil {
 		return err
 	}
-	if err := s.startEngine(); err != nil {
+	policy, err := s.loadFirstPolicy()
+	if err != nil {
+		return err
+	}
+	s.stores, err = stores.Open(stores.Config{
+		Default: s.Store, Named: policy.StoreURLs(), Prefix: s.StorePrefix, Timeout: s.StoreTimeout,
+		Log: s.Log, Metrics: s.metrics, Signs: s.signs,
+	})
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.stores.Close()) }()
 	// These go on through the drain, and end before the stores close.
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	s.followOverrides(background)
+	s.overrides, s.noOverrides = s.followOverrides(background)
+	s.engine = s.newEngine(policy)
 	go s.watchPolicy(background)
+	return s.serve(ctx)
+}
 
-	trace, stopTracing, err := tracing.Start(background, s.Version, s.Log)
+// serve opens the ports, and closes them when ctx ends or one fails.
+func (s *server) serve(ctx context.Context) (err error) {
+	trace, stopTracing, err := tracing.Start(ctx, s.Version, s.Log)
 	if err != nil {
 		return err
 	}
@@ -120,94 +126,19 @@ func Run(ctx context.Context, config Config) (err error) {
 	return err
 }
 
-func (s *server) startEngine() error {
-	first, err := s.loadFirstPolicy()
-	if err != nil {
-		return err
-	}
-	s.stores, err = stores.Open(stores.Config{
-		Default: s.Store, Named: first.StoreURLs(), Prefix: s.StorePrefix, Timeout: s.StoreTimeout,
-		Log: s.Log, Metrics: s.metrics, Signs: s.signs,
-	})
-	if err != nil {
-		return err
-	}
-	limiter := throttle.NewLimiter(throttle.Config{
+func (s *server) newEngine(policy *scope.Policy) *engine.Engine {
+	config := engine.Config{Shadow: s.Shadow, Signs: s.signs, Limiter: throttle.NewLimiter(throttle.Config{
 		Stores: s.stores.ByName, Local: memory.New(localBytes, throttle.Now, s.signs), Timeout: s.StoreTimeout,
-	})
-	s.engine = engine.New(first, engine.Config{Limiter: limiter, Shadow: s.Shadow, Signs: s.signs})
+	})}
+	if s.overrides != nil {
+		config.Overrides = s.overrides
+	}
 	// What no port would show is not gathered.
 	if s.MetricsListen != Off {
-		s.engine.Observers = append(s.engine.Observers, s.metrics)
+		config.Observers = append(config.Observers, s.metrics)
 	}
-	if s.admin.Top = top.New(); s.AdminListen != Off {
-		s.engine.Observers = append(s.engine.Observers, s.admin.Top)
+	if s.AdminListen != Off {
+		config.Observers = append(config.Observers, s.top)
 	}
-	return nil
-}
-
-func (s *server) serveChecks(answer authz.Answer) (*grpc.Server, error) {
-	var options []grpc.ServerOption
-	if s.TLS != (certs.Files{}) {
-		config, err := s.TLS.ServerConfig(s.Log)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert, --tls-key and --tls-client-ca: %w", err)
-		}
-		options = append(options, grpc.Creds(credentials.NewTLS(config)))
-	}
-	listener, err := listen("--listen", s.Listen)
-	if err != nil {
-		return nil, err
-	}
-	checks := authz.NewServer(answer, options...)
-	s.health.SetServingStatus(authz.ServiceName, healthv1.HealthCheckResponse_SERVING)
-	healthv1.RegisterHealthServer(checks, s.health)
-	reflection.Register(checks)
-	go func() { s.failed <- checks.Serve(listener) }()
-	return checks, nil
-}
-
-func (s *server) serveHTTP(flag, address string, handler http.Handler) (*http.Server, error) {
-	web := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: zap.NewStdLog(s.Log)}
-	if address == Off {
-		return web, nil
-	}
-	listener, err := listen(flag, address)
-	if err != nil {
-		return nil, err
-	}
-	go func() {
-		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			s.failed <- err
-		}
-	}()
-	return web, nil
-}
-
-// probes serves the metrics port. Readiness ignores the stores: without them a
-// replica still answers, and every replica would lose them at once.
-func (s *server) probes() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", s.metrics.Handler())
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if s.draining.Load() {
-			http.Error(w, "draining", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-	return mux
-}
-
-// drain drops readiness and goes on answering while proxies notice. A proxy
-// that is only told to go away dials the same replica again.
-func (s *server) drain(checks *grpc.Server) {
-	s.draining.Store(true)
-	s.health.Shutdown()
-	s.Log.Info("draining", zap.Duration("delay", s.DrainDelay))
-	time.Sleep(s.DrainDelay)
-	defer time.AfterFunc(stopWithin, checks.Stop).Stop()
-	checks.GracefulStop()
-	s.Log.Info("stopped")
+	return engine.New(policy, config)
 }
