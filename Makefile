@@ -58,10 +58,12 @@ fuzz: ## Fuzz each parser in turn (FUZZTIME=2m)
 lint: ## Check the code and its formatting
 	@$(NEED) golangci-lint
 	$(LINT) run $(PKGS)
+	cd test/mesh && $(LINT) run ./...
 
 fmt: ## Format the code
 	@$(NEED) golangci-lint
 	$(LINT) fmt $(PKGS)
+	cd test/mesh && $(LINT) fmt ./...
 
 bench: ## Measure checks a second, CPU and latency (ARGS=-h lists the options)
 	@$(NEED) redis-server memcached postgres envoy

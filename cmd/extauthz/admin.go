@@ -24,7 +24,6 @@ func (r *remote) addFlags(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&r.address, "admin", cmp.Or(os.Getenv("EXTAUTHZ_ADMIN"), "http://127.0.0.1:9193"), "the `URL` of the server's admin port, or unix:PATH; also EXTAUTHZ_ADMIN")
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print JSON")
-	cmd.ValidArgsFunction = cobra.NoFileCompletions
 }
 
 func (r *remote) client() admin.Client {

@@ -21,8 +21,9 @@ func newOverride() *cobra.Command {
 	var list, remove bool
 	var file string
 	cmd := &cobra.Command{
-		Use:   "override CALLER --rate RATE | CALLER --remove | --list | --file FILE",
-		Short: "Give a caller another rate, or block them, on every replica",
+		Use:        "override CALLER --rate RATE | CALLER --remove | --list | --file FILE",
+		SuggestFor: []string{"block", "unblock", "ban", "allow"},
+		Short:      "Give a caller another rate, or block them, on every replica",
 		Long: `Give a caller another rate, or block them. It reaches every replica within 2 s.
 
 An override replaces the caller's own limits in one scope, or with no --scope in

@@ -28,32 +28,35 @@ func newUsage() *cobra.Command {
 }
 
 func newReset() *cobra.Command {
-	return newCountsCommand("/v1/reset", func(out io.Writer, usage engine.Usage) {
-		if len(usage.Counts) == 0 {
-			fmt.Fprintln(out, "Nothing was reset.")
-		} else {
-			fmt.Fprintf(out, "Reset the counts of %s.\n\n", printable(strings.Join(usage.Caller, " ")))
-		}
-		printUsage(out, usage)
-	}, &cobra.Command{
-		Use:     "reset CALLER...",
-		Short:   "Forget a caller's counts",
-		Long:    "Forget a caller's counts. It shows on every replica within about a second.\n\n" + aboutFacts,
-		Example: "  extauthz reset user=alice\n  extauthz reset address=192.0.2.7 --scope login",
+	return newCountsCommand("/v1/reset", printCleared, &cobra.Command{
+		Use:        "reset CALLER...",
+		SuggestFor: []string{"clear", "free"},
+		Short:      "Forget a caller's counts",
+		Long:       "Forget a caller's counts. It shows on every replica within about a second.\n\n" + aboutFacts,
+		Example:    "  extauthz reset user=alice\n  extauthz reset address=192.0.2.7 --scope login",
 	})
 }
 
-func newCountsCommand(path string, forPeople func(io.Writer, engine.Usage), cmd *cobra.Command) *cobra.Command {
+func newCountsCommand[Answer any](path string, forPeople func(io.Writer, Answer), cmd *cobra.Command) *cobra.Command {
 	var server remote
 	var who engine.Who
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		who.Caller = args
-		usage, err := admin.Post[engine.Usage](server.client(), path, who)
-		return show(cmd, &server, usage, err, forPeople)
+		answer, err := admin.Post[Answer](server.client(), path, who)
+		return show(cmd, &server, answer, err, forPeople)
 	}
 	cmd.Flags().StringVar(&who.Scope, "scope", "", "only this `SCOPE`")
 	server.addFlags(cmd)
 	return cmd
+}
+
+func printCleared(out io.Writer, cleared engine.Cleared) {
+	if caller := printable(strings.Join(cleared.Caller, " ")); len(cleared.Scopes) == 0 {
+		fmt.Fprintf(out, "Nothing was counted for %s. To see how callers are spelt, run: extauthz top\n\n", caller)
+	} else {
+		fmt.Fprintf(out, "Reset the counts of %s in %s.\n\n", caller, strings.Join(cleared.Scopes, ", "))
+	}
+	printUsage(out, cleared.Usage)
 }
 
 func printUsage(out io.Writer, usage engine.Usage) {

@@ -4,10 +4,22 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+
+	"github.com/spf13/cobra"
 )
 
 // version is the newest heading of CHANGELOG.md. The Makefile reads it from here.
 const version = "0.1.0"
+
+func newVersion() *cobra.Command {
+	return &cobra.Command{
+		Use:    "version",
+		Hidden: true, // the help lists --version
+		Run: func(cmd *cobra.Command, _ []string) {
+			fmt.Fprintln(cmd.OutOrStdout(), "extauthz version", fullVersion())
+		},
+	}
+}
 
 // fullVersion adds the commit, if the build recorded one, and the platform.
 func fullVersion() string {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"reflect"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -58,6 +59,9 @@ func (a *API) endpoints() []endpoint {
 func (a *API) Handler() http.Handler {
 	private := http.NewServeMux()
 	for _, e := range a.endpoints() {
+		if a.Overrides == nil && strings.HasPrefix(e.path, "/v1/overrides") {
+			e.serve = a.refuseOverrides
+		}
 		private.HandleFunc(e.method+" "+e.path, e.serve)
 	}
 	// Not pprof's whole index, whose cmdline would show a store's password.

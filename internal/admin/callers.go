@@ -26,7 +26,7 @@ type Top struct {
 
 func (a *API) top(_ *http.Request, q TopQuery) (Top, error) {
 	if q.Scope != "" && q.Scope != scope.EveryScope {
-		if err := engine.CheckScope(a.Engine.Policy(), q.Scope); err != nil {
+		if err := a.Engine.Policy().CheckScope(q.Scope); err != nil {
 			return Top{}, err
 		}
 	}
@@ -37,12 +37,12 @@ func (a *API) usage(_ *http.Request, who engine.Who) (engine.Usage, error) {
 	return a.Engine.Usage(who)
 }
 
-func (a *API) reset(r *http.Request, who engine.Who) (engine.Usage, error) {
-	usage, err := a.Engine.Reset(who)
-	if usage.Caller != nil { // even a reset that failed may have changed some counts
-		a.audit(r, "counts reset", zap.Strings("caller", usage.Caller), zap.String("scope", who.Scope), zap.Error(err))
+func (a *API) reset(r *http.Request, who engine.Who) (engine.Cleared, error) {
+	cleared, err := a.Engine.Reset(who)
+	if cleared.Caller != nil { // even a reset that failed may have changed some counts
+		a.audit(r, "counts reset", zap.Strings("caller", cleared.Caller), zap.String("scope", who.Scope), zap.Error(err))
 	}
-	return usage, err
+	return cleared, err
 }
 
 func (a *API) audit(r *http.Request, what string, fields ...zap.Field) {

@@ -28,7 +28,7 @@ func Get[Out, Query any](c Client, path string, query Query) (Out, error) {
 // Post calls an operation whose request is a JSON body.
 func Post[Out, In any](c Client, path string, in In) (Out, error) {
 	body, _ := json.Marshal(in) // requests have only strings
-	return Upload[Out](c, http.MethodPost, path, statusQuery{}, bytes.NewReader(body))
+	return Upload[Out](c, http.MethodPost, path, noQuery{}, bytes.NewReader(body))
 }
 
 // Upload calls an operation with both a query and a body.

@@ -21,6 +21,9 @@ type endpoint struct {
 	serve                 http.HandlerFunc
 }
 
+// noQuery is the query of an operation that takes none.
+type noQuery struct{}
+
 // APIError is the body of every failure.
 type APIError struct {
 	Message string          `json:"error"`

@@ -54,12 +54,9 @@ type Imported struct {
 	Note    string   `json:"note,omitempty"`
 }
 
-// book returns the overrides, or why there can be none.
-func (a *API) book() (*override.Book, error) {
-	if a.Overrides == nil {
-		return nil, &APIError{Message: a.NoOverrides.Error(), status: http.StatusNotImplemented}
-	}
-	return a.Overrides, nil
+// refuseOverrides answers for all of this file's endpoints where the store can hold none.
+func (a *API) refuseOverrides(w http.ResponseWriter, _ *http.Request) {
+	reply(w, http.StatusNotImplemented, APIError{Message: a.NoOverrides.Error()})
 }
 
 // fromBook marks the failures that are the store's.
@@ -78,9 +75,9 @@ func (a *API) note() string {
 }
 
 // others names the caller's overrides of other scopes, which a change to one leaves in force.
-func others(book *override.Book, caller scope.Caller, except string) string {
+func (a *API) others(caller scope.Caller, except string) string {
 	var left []string
-	for _, o := range book.Of(caller) {
+	for _, o := range a.Overrides.Of(caller) {
 		if o.Scope != except && !o.Expired(throttle.Now()) {
 			left = append(left, o.Rate.String()+" in "+cmp.Or(o.Scope, "every scope"))
 		}
@@ -92,12 +89,8 @@ func others(book *override.Book, caller scope.Caller, except string) string {
 }
 
 func (a *API) listOverrides(r *http.Request, q ListQuery) (List, error) {
-	book, err := a.book()
-	if err != nil {
-		return List{}, err
-	}
 	list := List{Overrides: []override.Spec{}}
-	for _, o := range book.List(r.Context()) {
+	for _, o := range a.Overrides.List(r.Context()) {
 		if q.Scope != "" && o.Scope != q.Scope {
 			continue
 		}
@@ -109,49 +102,35 @@ func (a *API) listOverrides(r *http.Request, q ListQuery) (List, error) {
 }
 
 func (a *API) setOverride(r *http.Request, spec override.Spec) (Changed, error) {
-	book, err := a.book()
-	if err != nil {
-		return Changed{}, err
-	}
 	o, err := spec.Parse(a.Engine.Policy(), time.Now())
 	if err != nil {
 		return Changed{}, err
 	}
-	spec, err = override.SpecOf(o), fromBook(book.Set(r.Context(), o))
+	spec, err = override.SpecOf(o), fromBook(a.Overrides.Set(r.Context(), o))
 	a.audit(r, "override set", zap.String("caller", spec.Caller), zap.String("scope", spec.Scope),
 		zap.String("rate", spec.Rate), zap.String("expires", spec.Expires), zap.Error(err))
-	return Changed{spec, cmp.Or(others(book, o.Caller, o.Scope), a.note())}, err
+	return Changed{spec, cmp.Or(a.others(o.Caller, o.Scope), a.note())}, err
 }
 
 func (a *API) removeOverride(r *http.Request, removal Removal) (Changed, error) {
-	book, err := a.book()
-	if err != nil {
-		return Changed{}, err
-	}
-	caller := override.CallerToRemove(a.Engine.Policy(), removal.Caller)
-	if err = fromBook(book.Remove(r.Context(), caller, removal.Scope)); !errors.Is(err, override.ErrNotFound) {
+	caller := a.Engine.Policy().FormerCaller(removal.Caller)
+	err := fromBook(a.Overrides.Remove(r.Context(), caller, removal.Scope))
+	if !errors.Is(err, override.ErrNotFound) {
 		a.audit(r, "override removed", zap.Stringer("caller", caller), zap.String("scope", removal.Scope), zap.Error(err))
 	}
-	return Changed{override.Spec{Caller: caller.String(), Scope: removal.Scope}, others(book, caller, removal.Scope)}, err
+	return Changed{override.Spec{Caller: caller.String(), Scope: removal.Scope}, a.others(caller, removal.Scope)}, err
 }
 
 func (a *API) importOverrides(r *http.Request, q ImportQuery) (Imported, error) {
-	book, err := a.book()
-	if err != nil {
-		return Imported{}, err
-	}
-	name, policy, defaults := cmp.Or(q.Name, "body"), a.Engine.Policy(), override.Spec{Caller: "address=local", Rate: "unlimited", Scope: q.Scope, For: q.For}
-	if _, err := defaults.Parse(policy, time.Now()); err != nil { // told once, and not for every row
-		return Imported{}, err
-	}
-	sheet, err := override.ReadCSV(name, r.Body, defaults, policy)
+	name := cmp.Or(q.Name, "body")
+	sheet, err := override.ReadCSV(name, r.Body, override.Spec{Scope: q.Scope, For: q.For}, a.Engine.Policy())
 	if err != nil {
 		return Imported{}, err
 	}
 	if sheet.Problems != nil {
 		return Imported{}, &APIError{"the file has mistakes, so no override was set", sheet.Problems, http.StatusUnprocessableEntity}
 	}
-	err = fromBook(book.Set(r.Context(), sheet.Overrides...))
+	err = fromBook(a.Overrides.Set(r.Context(), sheet.Overrides...))
 	a.audit(r, "overrides imported", zap.String("file", name), zap.Int("overrides", len(sheet.Overrides)), zap.Error(err))
 	return Imported{len(sheet.Overrides), sheet.Ignored, a.note()}, err
 }

@@ -53,9 +53,7 @@ type Limit struct {
 	Callers   int               `json:"callers,omitempty" jsonschema_description:"How many have a rate of their own."`
 }
 
-type statusQuery struct{}
-
-func (a *API) status(*http.Request, statusQuery) (Status, error) {
+func (a *API) status(*http.Request, noQuery) (Status, error) {
 	status := a.Status()
 	if status.Policy = summarise(a.Engine.Policy()); a.Overrides != nil {
 		status.Overrides = a.Overrides.Len()

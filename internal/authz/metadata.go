@@ -11,20 +11,14 @@ import (
 	"extauthz/internal/scope"
 )
 
-// Where Envoy's metadata has what we read.
-const (
-	routeNamespace    = "extauthz"
-	gatewayNamespace  = "envoy-gateway"
-	gatewayAnnotation = "extauthz-"
-	jwtNamespace      = "envoy.filters.http.jwt_authn"
-	usualPayloadKey   = "payload"
-)
+// usualPayloadKey is where Istio has jwt_authn put the claims.
+const usualPayloadKey = "payload"
 
 // Route returns the first that says anything of the route's metadata, its
 // context extensions, and Envoy Gateway's annotations.
 func (r *request) Route() scope.Route {
 	route := scope.Route{Origin: "route metadata"}
-	for key, value := range r.routeMetadata.entry(metadataFilters, routeNamespace).entries(structFields) {
+	for key, value := range r.routeMetadata.entry(metadataFilters, scope.RouteNamespace).entries(structFields) {
 		if !route.Set(string(key), routeText(value)) {
 			route.Stray = max(route.Stray, string(key))
 		}
@@ -43,10 +37,10 @@ func (r *request) Route() scope.Route {
 	}
 
 	route.Origin = "Envoy Gateway annotations"
-	resources := r.routeMetadata.entry(metadataFilters, gatewayNamespace).entry(structFields, "resources")
+	resources := r.routeMetadata.entry(metadataFilters, scope.GatewayNamespace).entry(structFields, "resources")
 	for list := (fields{rest: resources.field(valueList)}); !route.Says() && list.nextBytes(); {
 		for key, value := range member(list.content, "annotations").field(valueStruct).entries(structFields) {
-			if name, ours := strings.CutPrefix(string(key), gatewayAnnotation); ours && !route.Set(name, routeText(value)) {
+			if name, ours := strings.CutPrefix(string(key), scope.GatewayPrefix); ours && !route.Set(name, routeText(value)) {
 				route.Stray = max(route.Stray, string(key))
 			}
 		}
@@ -66,7 +60,7 @@ func routeText(value message) string {
 // operator's choosing: first the usual one, then in the order of their keys.
 func (r *request) Claim(name string) string {
 	var found, foundUnder string
-	for key, payload := range r.metadata.entry(metadataFilters, jwtNamespace).entries(structFields) {
+	for key, payload := range r.metadata.entry(metadataFilters, scope.ClaimsNamespace).entries(structFields) {
 		text := valueText(claim(payload, name))
 		if text != "" && string(key) == usualPayloadKey {
 			return text

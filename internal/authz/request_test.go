@@ -135,13 +135,13 @@ func compare(t *testing.T, r *request, stock *authv3.AttributeContext) {
 		got, _ := r.Header(name)
 		same("header "+name, got, strings.Join(values, ","))
 	}
-	fields := stock.GetRouteMetadataContext().GetFilterMetadata()[routeNamespace].GetFields()
+	fields := stock.GetRouteMetadataContext().GetFilterMetadata()[scope.RouteNamespace].GetFields()
 	if text := stockText(fields["scope"]); text != "" {
 		same("scope", r.Route().Scope, text)
 	} else if text := stock.GetContextExtensions()["scope"]; text != "" && len(fields) == 0 {
 		same("scope", r.Route().Scope, text)
 	}
-	payload := stock.GetMetadataContext().GetFilterMetadata()[jwtNamespace].GetFields()[usualPayloadKey].GetStructValue().GetFields()
+	payload := stock.GetMetadataContext().GetFilterMetadata()[scope.ClaimsNamespace].GetFields()[usualPayloadKey].GetStructValue().GetFields()
 	for _, name := range slices.Sorted(maps.Keys(payload)) {
 		if text := stockText(payload[name]); text != "" {
 			same("claim "+name, r.Claim(name), text)

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"extauthz/internal/diagnostic"
 	"extauthz/internal/scope"
 	"extauthz/internal/throttle"
 )
@@ -62,12 +61,17 @@ func (e *Engine) Usage(who Who) (Usage, error) {
 	return e.usage(s, shown)
 }
 
-// Reset forgets a caller's counts, but not those that everyone shares unless
-// the caller is all. It returns how they then stand.
-func (e *Engine) Reset(who Who) (Usage, error) {
+// Cleared is what a reset found, and how the caller's counts then stand.
+type Cleared struct {
+	Usage
+	Scopes []string `json:"cleared" jsonschema_description:"The scopes in which something was counted."`
+}
+
+// Reset forgets a caller's counts, but not those that everyone shares unless the caller is all.
+func (e *Engine) Reset(who Who) (Cleared, error) {
 	s, shown, err := e.survey(who)
 	if err != nil {
-		return Usage{}, err
+		return Cleared{}, err
 	}
 	everyone := shown[0] == scope.ByAll
 	s.Rulings = slices.DeleteFunc(s.Rulings, func(r scope.Ruling) bool { return (len(r.Rule.By) == 0) != everyone })
@@ -77,17 +81,36 @@ func (e *Engine) Reset(who Who) (Usage, error) {
 			byCount[claim.Count()] = claim
 		}
 	}
-	if err := e.Limiter.Reset(time.Now().Add(operatorPatience), slices.Collect(maps.Values(byCount))); err != nil {
-		return Usage{Caller: shown}, fmt.Errorf("%w: %w; some counts may be left, so try again", ErrStore, err)
+	claims := slices.Collect(maps.Values(byCount))
+	scopes := e.scopesInUse(claims)
+	if err := e.Limiter.Reset(time.Now().Add(operatorPatience), claims); err != nil {
+		return Cleared{Usage: Usage{Caller: shown}}, fmt.Errorf("%w: %w; some counts may be left, so try again", ErrStore, err)
 	}
-	return e.usage(s, shown)
+	usage, err := e.usage(s, shown)
+	return Cleared{usage, scopes}, err
+}
+
+// scopesInUse names the scopes of the claims whose records hold something, readable or not.
+func (e *Engine) scopesInUse(claims []throttle.Claim) []string {
+	for i := range claims {
+		claims[i].Unknown = true
+	}
+	_ = e.Limiter.Peek(time.Now().Add(operatorPatience), claims) // a claim that it fails on stays Unknown
+	scopes := []string{}
+	for i := range claims {
+		if claims[i].Unknown || claims[i].Reset > 0 {
+			scopes = append(scopes, claims[i].Limit.Scope)
+		}
+	}
+	slices.Sort(scopes)
+	return slices.Compact(scopes)
 }
 
 func (e *Engine) survey(who Who) (s *scope.Selection, shown []string, err error) {
 	policy := e.Policy()
 	var scopes []*scope.Scope
 	if who.Scope != "" {
-		if err := CheckScope(policy, who.Scope); err != nil {
+		if err := policy.CheckScope(who.Scope); err != nil {
 			return nil, nil, err
 		}
 		scopes = append(scopes, policy.Scopes[who.Scope])
@@ -110,14 +133,6 @@ func (e *Engine) survey(who Who) (s *scope.Selection, shown []string, err error)
 		return nil, nil, errors.New("no caller is named; write one such as user=alice or address=192.0.2.7")
 	}
 	return policy.Survey(callers, e.Overrides, scopes...), shown, nil
-}
-
-// CheckScope says what is wrong with a scope that an operator names.
-func CheckScope(policy *scope.Policy, name string) error {
-	if policy.Scopes[name] != nil {
-		return nil
-	}
-	return fmt.Errorf("the policy has no scope %.80q; %s", name, diagnostic.List{}.Suggest(name, maps.Keys(policy.Scopes), "use one that it has"))
 }
 
 func (e *Engine) usage(s *scope.Selection, shown []string) (Usage, error) {

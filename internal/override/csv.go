@@ -30,8 +30,11 @@ type Sheet struct {
 }
 
 // ReadCSV reads a file as a spreadsheet or a database exports it. Rows that
-// give no scope or expiry get those of defaults. Its error is the reader's.
+// give no scope or expiry get those of defaults. Its error is theirs, or the reader's.
 func ReadCSV(name string, file io.Reader, defaults Spec, policy *scope.Policy) (Sheet, error) {
+	if _, err := defaults.checkReach(policy, time.Now()); err != nil { // told once, and not for every row
+		return Sheet{}, err
+	}
 	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), 64<<10)
 	r := sheetReader{name: name, policy: policy, defaults: defaults, now: time.Now(), lines: map[key]placed{}}
 	headerLine, err := r.findHeader(text)

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"extauthz/internal/engine"
 	"extauthz/internal/scope"
 	"extauthz/internal/throttle"
 )
@@ -37,22 +36,19 @@ func (s Spec) Parse(policy *scope.Policy, now time.Time) (o scope.Override, err 
 	if o.Rate, err = throttle.ParseRate(s.Rate); err != nil {
 		return o, err
 	}
-	if o.Caller, o.Scope = policy.Shown(o.Caller), s.Scope; s.Scope != "" {
-		if err = engine.CheckScope(policy, s.Scope); err != nil {
-			return o, err
-		}
-	}
-	o.Expires, err = s.expiry(now)
+	o.Caller, o.Scope = policy.Shown(o.Caller), s.Scope
+	o.Expires, err = s.checkReach(policy, now)
 	return o, err
 }
 
-// CallerToRemove reads a caller even if the policy no longer has its identity.
-func CallerToRemove(policy *scope.Policy, text string) scope.Caller {
-	if caller, err := policy.ParseCaller(text); err == nil {
-		return policy.Shown(caller)
+// checkReach checks where and how long the override holds, and returns its end.
+func (s Spec) checkReach(policy *scope.Policy, now time.Time) (expires throttle.Micros, err error) {
+	if s.Scope != "" {
+		if err := policy.CheckScope(s.Scope); err != nil {
+			return 0, err
+		}
 	}
-	identity, value, _ := strings.Cut(text, "=")
-	return scope.Caller{Identity: identity, Value: value, Hidden: strings.HasPrefix(value, "secret:")}
+	return s.expiry(now)
 }
 
 // timeLayouts are ISO 8601 as databases and spreadsheets write it, and dates

@@ -54,6 +54,16 @@ func (p *Policy) ParseCaller(text string) (Caller, error) {
 	return Caller{p.Identities[fact].Name, value, hidden && p.Identities[fact].Secret()}, nil
 }
 
+// FormerCaller reads a caller as it is shown, even if the policy no longer has its identity.
+func (p *Policy) FormerCaller(text string) Caller {
+	if caller, err := p.ParseCaller(text); err == nil {
+		return p.Shown(caller)
+	}
+	identity, value, _ := strings.Cut(text, "=")
+	_, hidden := hiddenDigest(value)
+	return Caller{identity, value, hidden}
+}
+
 func (p *Policy) addressCaller(value string) (Caller, error) {
 	prefix, err := ParseRange(value)
 	counted := prefix.IsSingleIP() || prefix.Addr().Is6() && prefix.Bits() == p.IPv6Prefix

@@ -4,10 +4,13 @@
 package scope
 
 import (
+	"fmt"
+	"maps"
 	"net/netip"
 
 	"github.com/gaissmai/bart"
 
+	"extauthz/internal/diagnostic"
 	"extauthz/internal/throttle"
 )
 
@@ -79,6 +82,14 @@ func (p *Policy) FactNamed(name string) Fact {
 		}
 	}
 	return NoFact
+}
+
+// CheckScope says what is wrong with a scope that an operator names.
+func (p *Policy) CheckScope(name string) error {
+	if p.Scopes[name] != nil {
+		return nil
+	}
+	return fmt.Errorf("the policy has no scope %.80q; %s", name, diagnostic.List{}.Suggest(name, maps.Keys(p.Scopes), "use one that it has"))
 }
 
 // Scope is a named list of limits.

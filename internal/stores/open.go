@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -19,7 +20,7 @@ import (
 )
 
 // Schemes lists the ways that a store's URL can start.
-const Schemes = "memory:, redis://, rediss://, redis+sentinel://, redis+cluster://, memcached://, postgres://, sqlite: or none:"
+var Schemes = strings.Fields("memory: redis:// rediss:// redis+sentinel:// redis+cluster:// memcached:// postgres:// sqlite: none:")
 
 // opener is a store's URL, read and found good.
 type opener interface {
@@ -51,7 +52,7 @@ func parse(text string) (url *storeurl.URL, store opener, err error) {
 	case "sqlite":
 		store, err = sqlite.Parse(url)
 	default:
-		err = fmt.Errorf("its scheme is unknown; start it with %s", Schemes)
+		err = fmt.Errorf("its scheme is unknown; start it with one of %s", strings.Join(Schemes, " "))
 	}
 	return url, store, err
 }

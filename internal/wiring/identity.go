@@ -8,8 +8,6 @@ import (
 	"extauthz/internal/scope"
 )
 
-const jwtNamespace = "envoy.filters.http.jwt_authn"
-
 func (c *checker) checkIdentities(ch chain) {
 	if c.policy.Proxies.Count > 0 || c.policy.Proxies.Ranges != nil {
 		c.checkSent(ch, "x-forwarded-for", "trusted_proxies")
@@ -76,8 +74,8 @@ func (c *checker) checkClaims(ch chain, identity string) {
 		c.fail(ch.filter, "%s is a claim, and no jwt_authn filter runs before this one; put jwt_authn first", identity)
 	case ch.earlier[at].find(has("payload_in_metadata")) == nil:
 		c.fail(ch.earlier[at], "%s is a claim, and this filter passes on no claims; give its provider a payload_in_metadata", identity)
-	case !ch.filter.at("metadata_context_namespaces").lists(jwtNamespace):
-		c.fail(ch.filter, "%s is a claim, and this filter never sends claims; add metadata_context_namespaces: [%s]", identity, jwtNamespace)
+	case !ch.filter.at("metadata_context_namespaces").lists(scope.ClaimsNamespace):
+		c.fail(ch.filter, "%s is a claim, and this filter never sends claims; add metadata_context_namespaces: [%s]", identity, scope.ClaimsNamespace)
 	}
 }
 

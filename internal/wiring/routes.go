@@ -9,14 +9,6 @@ import (
 	"extauthz/internal/sign"
 )
 
-const (
-	namespace        = "extauthz"
-	gatewayNamespace = "envoy-gateway"
-	gatewayPrefix    = "extauthz-"
-)
-
-var routeKeys = []string{"scope", "cost", "headers"}
-
 func (c *checker) hostsOf(manager node) (hosts []node) {
 	tables := manager.at("route_config").items()
 	if name := manager.at("rds", "route_config_name"); name.present() {
@@ -30,37 +22,40 @@ func (c *checker) hostsOf(manager node) (hosts []node) {
 
 func metadataOf(n node, namespace string) node { return n.at("metadata", "filter_metadata", namespace) }
 
-func (c *checker) checkRoutes(ch chain) {
+// checkRoutes also reports whether any route says something of its own.
+func (c *checker) checkRoutes(ch chain) (routesSpeak bool) {
 	for _, host := range c.hostsOf(ch.manager) {
-		if said := metadataOf(host, namespace); said.present() {
+		if said := metadataOf(host, scope.RouteNamespace); said.present() {
 			c.fail(said, "Envoy does not send a virtual host's metadata; put it on each route, or use context_extensions")
 		}
 		c.checkExtensions(ch, host)
 		for _, route := range host.at("routes").items() {
-			c.checkExtensions(ch, route)
-			c.checkMetadata(ch, namespace, metadataOf(route, namespace), "")
-			for _, resource := range metadataOf(route, gatewayNamespace).at("resources").items() {
-				c.checkMetadata(ch, gatewayNamespace, resource.at("annotations"), gatewayPrefix)
-			}
-			if misplaced := route.at("metadata", namespace); misplaced.present() {
-				c.fail(misplaced, "this lacks a level; write metadata: {filter_metadata: {%s: ...}}", namespace)
-			}
-			for key := range route.at("metadata", "filter_metadata").pairs() {
-				if name := strings.NewReplacer("_", "", "-", "").Replace(key.Value); key.Value != namespace && strings.EqualFold(name, namespace) {
-					c.fail(key, "extauthz reads no metadata under %q; write %s", key.Value, namespace)
-				}
-			}
+			routesSpeak = c.checkRoute(ch, route) || routesSpeak
 		}
 	}
+	return routesSpeak
+}
+
+func (c *checker) checkRoute(ch chain, route node) (speaks bool) {
+	const namespace = scope.RouteNamespace
+	keys := c.checkExtensions(ch, route) + c.checkMetadata(ch, namespace, metadataOf(route, namespace), "")
+	for _, resource := range metadataOf(route, scope.GatewayNamespace).at("resources").items() {
+		keys += c.checkMetadata(ch, scope.GatewayNamespace, resource.at("annotations"), scope.GatewayPrefix)
+	}
+	if misplaced := route.at("metadata", namespace); misplaced.present() {
+		c.fail(misplaced, "this lacks a level; write metadata: {filter_metadata: {%s: ...}}", namespace)
+	}
+	for key := range route.at("metadata", "filter_metadata").pairs() {
+		if name := strings.NewReplacer("_", "", "-", "").Replace(key.Value); key.Value != namespace && strings.EqualFold(name, namespace) {
+			c.fail(key, "extauthz reads no metadata under %q; write %s", key.Value, namespace)
+		}
+	}
+	return keys > 0
 }
 
 // checkPaths checks that no other spelling of a path picks another route, and so another scope.
 // The policy's own routes need no such help, since they normalise the path themselves.
 func (c *checker) checkPaths(manager node) {
-	namesScope := func(n node) bool { return n.at("scope").present() || n.at(gatewayPrefix+"scope").present() }
-	if !slices.ContainsFunc(c.hostsOf(manager), func(host node) bool { return host.at("routes").find(namesScope) != nil }) {
-		return
-	}
 	const advice = "a request for %s may reach the application's /a/b under another route's scope; set %s"
 	if !manager.at("normalize_path").isTrue() {
 		c.warn(manager, advice, "/x/../a/b", "normalize_path: true")
@@ -77,48 +72,52 @@ func (c *checker) checkPaths(manager node) {
 func (c *checker) checkUnserved(manager node) {
 	for _, host := range c.hostsOf(manager) {
 		for _, route := range host.at("routes").items() {
-			if said := metadataOf(route, namespace); said.present() {
+			if said := metadataOf(route, scope.RouteNamespace); said.present() {
 				c.fail(said, "this route's listener does not call extauthz, so the route is not limited; add the ext_authz filter there")
 			}
 		}
 	}
 }
 
-func (c *checker) checkExtensions(ch chain, hostOrRoute node) {
+// checkExtensions returns how many of our keys it found.
+func (c *checker) checkExtensions(ch chain, hostOrRoute node) (keys int) {
 	for _, settings := range hostOrRoute.at("typed_per_filter_config", ch.name).find(has("context_extensions")) {
 		for key, value := range settings.at("context_extensions").pairs() {
-			if value.text() != "[redacted]" { // as a dump has them
+			if !slices.Contains(scope.RouteKeys, key.Value) {
+				continue
+			}
+			if keys++; value.text() != "[redacted]" { // as a dump has them
 				c.checkKey(key.Value, value)
 			}
 		}
 	}
+	return keys
 }
 
-// checkMetadata checks those keys of said that start with prefix.
-func (c *checker) checkMetadata(ch chain, namespace string, said node, prefix string) {
+// checkMetadata checks those keys of said that start with prefix, and returns how many there are.
+func (c *checker) checkMetadata(ch chain, namespace string, said node, prefix string) (keys int) {
 	for key, value := range said.pairs() {
 		name, ours := strings.CutPrefix(key.Value, prefix)
 		if !ours {
 			continue
 		}
-		if !ch.filter.at("route_metadata_context_namespaces").lists(namespace) {
+		if keys++; !ch.filter.at("route_metadata_context_namespaces").lists(namespace) {
 			c.fail(ch.filter, "routes have %s metadata, which this filter never sends; add route_metadata_context_namespaces: [%[1]s]", namespace)
 		}
-		if !slices.Contains(routeKeys, name) {
-			c.fail(key, "%.80q is not a key of a route; %s", key.Value, c.list.Suggest(name, slices.Values(routeKeys), "use one of its keys"))
+		if slices.Contains(scope.RouteKeys, name) {
+			c.checkKey(name, value)
+		} else {
+			c.fail(key, "%.80q is not a key of a route; %s", key.Value, c.list.Suggest(name, slices.Values(scope.RouteKeys), "use one of its keys"))
 		}
-		c.checkKey(name, value)
 	}
+	return keys
 }
 
 // checkKey has the policy read one key of a route, as it would in a check.
 func (c *checker) checkKey(name string, value node) {
 	var route scope.Route
 	text := strings.Join(value.texts(), ",")
-	if !route.Set(name, text) {
-		return
-	}
-	if text == "" {
+	if route.Set(name, text); text == "" {
 		c.fail(value, "%s has no value; give it one, or remove it", name)
 	}
 	var s scope.Selection

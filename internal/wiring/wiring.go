@@ -76,8 +76,9 @@ func (c *checker) check() {
 	for _, ch := range chains {
 		c.checkTransport(ch)
 		c.checkRetries(ch.filter.at("grpc_service"))
-		c.checkRoutes(ch)
-		c.checkPaths(ch.manager)
+		if routesSpeak := c.checkRoutes(ch); routesSpeak {
+			c.checkPaths(ch.manager)
+		}
 		c.checkIdentities(ch)
 	}
 	for _, manager := range managers {
@@ -121,7 +122,7 @@ func (ch chain) cluster() node { return ch.filter.at("grpc_service", "envoy_grpc
 
 func (ch chain) namedForUs() bool {
 	authority := ch.filter.at("grpc_service", "envoy_grpc", "authority").text()
-	return strings.Contains(ch.name+ch.cluster().text()+authority, namespace) || ch.filter.at("route_metadata_context_namespaces").lists(namespace)
+	return strings.Contains(ch.name+ch.cluster().text()+authority, scope.RouteNamespace) || ch.filter.at("route_metadata_context_namespaces").lists(scope.RouteNamespace)
 }
 
 func (c *checker) checkTransport(ch chain) {

@@ -135,6 +135,9 @@ func TestACorruptKeyHurtsOnlyItsOwnCaller(t *testing.T) {
 	exhaust(r, envoy.User("bob"), "/", 3)
 	equal(r, "bad records", limiter.Metric(signsTotal, "sign=bad_record"), 3)
 	equal(r, "store_up", limiter.Metric("extauthz_store_up"), 1)
+
+	contains(r, operate(r, limiter, "reset", "user=alice"), "user=alice in api")
+	passes(r, envoy.User("alice"), "/", 2, 3)
 }
 
 func TestADroppedReplyChargesOnceAtMost(t *testing.T) {

@@ -84,7 +84,20 @@ func TestValidateReadsABootstrapAndARealConfigDump(t *testing.T) {
 	})), `did you mean "upload"`, "can forge x-user-id")
 }
 
-func TestCompletionNamesTheShellsThatItKnows(t *testing.T) {
+func TestCompletionOffersFilesOnlyForFiles(t *testing.T) {
 	r := parallel(t)
+	offers := func(words ...string) string { return command(r, 0, append([]string{"__complete"}, words...)...) }
+
+	contains(r, offers("serve", "--policy", ""), "DirectiveDefault")
+	contains(r, offers("serve", "--rate", ""), "NoFileComp")
+	contains(r, offers("serve", "--log-level", ""), "debug\n")
+	contains(r, offers("serve", "--store", ""), "redis+cluster://\n")
+	lacks(r, offers("serve", "--"), "`")
 	contains(r, command(r, 1, "completion", "tcsh"), "give bash, zsh, fish or powershell")
+}
+
+func TestCommandsThatPeopleGuess(t *testing.T) {
+	r := parallel(t)
+	equal(r, "version", command(r, 0, "version"), command(r, 0, "--version"))
+	contains(r, command(r, 1, "block"), "override")
 }

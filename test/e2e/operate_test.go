@@ -86,7 +86,8 @@ func TestAResetCoversEveryPlanAndAnAnonymousCaller(t *testing.T) {
 	exhaust(r, envoy.Client(), "/", 5)
 	contains(r, operate(r, limiter, "usage", "user=alice", "plan=pro"), "9/day 9 0")
 
-	operate(r, limiter, "reset", "user=alice")
+	contains(r, operate(r, limiter, "reset", "user=alcie"), "Nothing was counted for user=alcie")
+	contains(r, operate(r, limiter, "reset", "user=alice"), "Reset the counts of user=alice in api.")
 	operate(r, limiter, "reset", "address=::ffff:127.0.0.1")
 
 	passes(r, pro, "/", 8, 9)
@@ -95,6 +96,7 @@ func TestAResetCoversEveryPlanAndAnAnonymousCaller(t *testing.T) {
 		"write address=VALUE or user=VALUE": {"usage", "alice"}, `did you mean "upload"`: {"reset", "user=a", "--scope", "uplod"},
 		"not one address": {"override", "address=10.0.0.0/8", "--rate", "0/s"}, "no such override": {"override", "user=a", "--remove"},
 		"not a rate": {"override", "user=a", "--rate", "5"}, "with --rate or --remove": {"override", "user=a"},
+		`did you mean "api"`: {"override", "--file", r.File("rates.csv", "user,rate\na,1/s"), "--scope", "apy"},
 	} {
 		contains(r, command(r, 1, append(args, "--admin", limiter.AdminAddr)...), want)
 	}

@@ -94,7 +94,7 @@ func TestTheStatusPage(t *testing.T) {
 	b.shows("usage", "upload user=alice 2/hour 2 0 refused for", "contact, which needs org")
 	b.photograph("wide")
 	b.do(chromedp.Click("#reset"))
-	b.shows("outcome", "Reset the counts of user=alice")
+	b.shows("outcome", "Reset the counts of user=alice in upload")
 	passes(r, envoy.User("alice"), "/upload", 1, 2)
 
 	b.fill("rate", "5/mo\n")

@@ -124,7 +124,10 @@ onSubmit("login", () => { sessionStorage.setItem("token", $("token").value.trim(
 onSubmit("lookup", () => act(() => {}));
 onSubmit("override", () => $("caller").reportValidity() && override($("rate").value));
 $("block").onclick = () => $("caller").reportValidity() && override("0/s");
-$("reset").onclick = () => $("caller").reportValidity() && act(async () => `Reset the counts of ${(await call("reset", who())).caller.join(" ")}.`);
+$("reset").onclick = () => $("caller").reportValidity() && act(async () => {
+  const { caller, cleared } = await call("reset", who());
+  return cleared.length ? `Reset the counts of ${caller.join(" ")} in ${cleared.join(", ")}.` : `Nothing was counted for ${caller.join(" ")}.`;
+});
 
 for (;;) {
   if (!document.hidden) await refresh();
