@@ -21,7 +21,7 @@ import (
 var (
 	rounds   = flag.Int("rounds", 5, "turns that each contestant gets")
 	seconds  = flag.Float64("seconds", 1, "measured time of a turn")
-	only     = flag.String("only", "", "run only the groups (targets, variants, stores, commands, exactness) or rows whose name matches this `regexp`")
+	only     = flag.String("only", "", "run only the groups (targets, variants, costs, stores, commands, exactness) or rows whose name matches this `regexp`")
 	out      = flag.String("out", "", "also write results.md and headline.svg to this `directory`")
 	constant = flag.String("constant", "", "be the server that answers a constant, on this loopback `address`")
 )

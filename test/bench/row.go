@@ -44,14 +44,15 @@ type measure struct {
 }
 
 var (
-	perSecond     = measure{"/s", true, func(s sample) float64 { return s.perSecond }}
-	p50           = measure{" µs", false, func(s sample) float64 { return micros(s.p50) }}
-	p99           = measure{" µs", false, func(s sample) float64 { return micros(s.p99) }}
-	cpuPerCheck   = measure{" µs", false, func(s sample) float64 { return micros(s.serverCPU+s.redisCPU) / s.calls }}
-	redisBusy     = measure{"% of a core", false, func(s sample) float64 { return 100 * micros(s.redisCPU) / micros(s.elapsed) }}
-	resident      = measure{" MB", false, func(s sample) float64 { return s.resident / 1e6 }}
-	bytesPerCheck = measure{" B", false, func(s sample) float64 { return s.recordBytes / s.allowed }}
-	passed        = measure{"", false, func(s sample) float64 { return s.allowed }}
+	perSecond      = measure{"/s", true, func(s sample) float64 { return s.perSecond }}
+	p50            = measure{" µs", false, func(s sample) float64 { return micros(s.p50) }}
+	p99            = measure{" µs", false, func(s sample) float64 { return micros(s.p99) }}
+	cpuPerCheck    = measure{" µs", false, func(s sample) float64 { return micros(s.serverCPU+s.redisCPU) / s.calls }}
+	redisBusy      = measure{"% of a core", false, func(s sample) float64 { return 100 * micros(s.redisCPU) / micros(s.elapsed) }}
+	resident       = measure{" MB", false, func(s sample) float64 { return s.resident / 1e6 }}
+	bytesPerCheck  = measure{" B", false, func(s sample) float64 { return s.recordBytes / s.allowed }}
+	bytesPerRecord = measure{" B", false, func(s sample) float64 { return s.recordBytes }}
+	passed         = measure{"", false, func(s sample) float64 { return s.allowed }}
 )
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }

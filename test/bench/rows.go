@@ -18,6 +18,7 @@ func groups() []group {
 		{name: "Variants of the policy", rows: policyVariants(), about: aboutVariants},
 		{name: "Variants of identity", rows: identityVariants(), about: aboutVariants},
 		{name: "Variants of the traffic", rows: trafficVariants(), about: aboutVariants},
+		{name: "Costs", rows: costs(), moreRounds: 2, about: "What limiting adds to a request through Envoy, and what a caller takes of Redis."},
 		{name: "Stores", rows: storeRows(), about: "Each store, against `memory:` under the same load."},
 		{name: "Commands", rows: commandRows(), about: "At 10,000 scopes, 10,000 routes, 100,000 `callers` and 200,000 overrides, against a tenth of each."},
 		{name: "Exactness", rows: exactness(), about: "How many requests of one caller pass a limit of 100."},
@@ -58,6 +59,24 @@ func targets() []row {
 		{"Three limits, against one", perSecond, onRedis.on(threeLimits), each(plain, onRedis), ratio(0.6, 0.8)},
 		{"Lists of 9,900 entries and up, against 10 and up", perSecond, onRedis.on(listsOf(9900)), each(listsOf(10), onRedis), ratio(0.7, 0.9)},
 		{"Redis bytes a timestamp, at 1,000", bytesPerCheck, onRedis.on(oneList), nil, bound(16, 12)},
+	}
+}
+
+func costs() []row {
+	alone := func(w *work) { w.conns, w.inFlight = 1, 1 }
+	listOf := func(entries int) entry {
+		return onRedis.on(vary(func(w *work) { w.drive = func(t *turn) { buildList(t, entries) } }))
+	}
+	allowance := vary(func(w *work) { w.scope, w.count, w.drive = "{rate: 10000/day, algorithm: allowance}", 1, sendAll })
+	return []row{
+		{
+			"Through Envoy, one request at a time, p50", p50, throughEnvoy(onRedis).on(vary(alone)),
+			each(vary(alone, func(w *work) { w.headers = nil }), unfiltered),
+			target{},
+		},
+		{"Redis bytes for a window of 1 request", bytesPerRecord, listOf(1), nil, target{}},
+		{"Redis bytes for a window of 100", bytesPerRecord, listOf(100), nil, target{}},
+		{"Redis bytes for an allowance", bytesPerRecord, onRedis.on(allowance), nil, target{}},
 	}
 }
 

@@ -58,7 +58,7 @@ func (t *turn) awaitListening(addrs ...string) {
 
 // throughEnvoy puts the shipped Envoy configuration and an app in front of a limiter. It
 // checks no tokens and writes no access log: their cost would only hide the limiter's.
-func throughEnvoy(limiter *server) *server {
+func throughEnvoy(limiter *server, edits ...func(*rig.YAML)) *server {
 	return &server{name: limiter.name, start: func(t *turn) {
 		limiter.start(t)
 		envoy := t.EnvoyWith(rig.EnvoyConfig{Limiters: []string{t.addr}, Edit: func(y *rig.YAML) {
@@ -71,7 +71,15 @@ func throughEnvoy(limiter *server) *server {
 				"metadata: {filter_metadata: {extauthz: {scope: "+scopeName+"}}}}]")
 			// Otherwise one worker may get both connections, by chance.
 			y.Add(rig.EnvoyListener, "{connection_balance_config: {exact_balance: {}}}")
+			for _, edit := range edits {
+				edit(y)
+			}
 		}})
 		t.addr, t.call = envoy.Addr, load.Get(t.work.request)
 	}}
 }
+
+// unfiltered is the same Envoy, but asks no limiter.
+var unfiltered = throughEnvoy(&server{name: "with no limiter", start: constantServer.start}, func(y *rig.YAML) {
+	y.Add(rig.EnvoyHTTP+"/http_filters/envoy.filters.http.ext_authz", "{disabled: true}")
+})
