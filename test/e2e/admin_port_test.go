@@ -15,14 +15,6 @@ import (
 
 const blockAlice = `{"caller": "user=alice", "rate": "0/s"}`
 
-func call(r *rig.Rig, client rig.Client, method, path, body string, status int) rig.Reply {
-	r.Helper()
-	reply, err := client.Do(method, path, body)
-	r.Must(err)
-	equal(r, method+" "+path+", which said "+reply.Body, reply.Status, status)
-	return reply
-}
-
 func TestOffLoopbackTheAdminPortNeedsAToken(t *testing.T) {
 	r := parallel(t)
 	contains(r, failsToStart(r, "--rate", "1/s", "--admin-listen", ":0"), "EXTAUTHZ_ADMIN_TOKEN")

@@ -1,18 +1,8 @@
 package e2e
 
 import (
-	"context"
 	"net/http"
 	"testing"
-
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
-
-	"extauthz/test/rig"
 )
 
 // These tests call extauthz directly, to send what Envoy's HTTP filter never would.
@@ -51,30 +41,4 @@ func TestAnEmptyCheckIsStillLimited(t *testing.T) {
 
 	equal(r, "the first", check(r, conn, nil), http.StatusOK)
 	equal(r, "the second", check(r, conn, nil), http.StatusTooManyRequests)
-}
-
-// connectionFrom encodes the check that Envoy's network filter makes for a TCP connection.
-func connectionFrom(r *rig.Rig, ip string) []byte {
-	r.Helper()
-	peer := &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: &corev3.SocketAddress{Address: ip}}}
-	encoded, err := proto.Marshal(&authv3.CheckRequest{
-		Attributes: &authv3.AttributeContext{Source: &authv3.AttributeContext_Peer{Address: peer}},
-	})
-	r.Must(err)
-	return encoded
-}
-
-// check sends any bytes as a CheckRequest, and returns the HTTP status that Envoy would give.
-// An RPC error fails the test, because Envoy would let that request through.
-func check(r *rig.Rig, conn *grpc.ClientConn, encoded []byte) int {
-	r.Helper()
-	request, response := &emptypb.Empty{}, &authv3.CheckResponse{}
-	request.ProtoReflect().SetUnknown(encoded) // unknown fields are sent as they are
-	ctx, cancel := context.WithTimeout(context.Background(), rig.Patience)
-	defer cancel()
-	r.Must(conn.Invoke(ctx, "/envoy.service.auth.v3.Authorization/Check", request, response))
-	if response.GetStatus().GetCode() == int32(codes.OK) {
-		return http.StatusOK
-	}
-	return int(response.GetDeniedResponse().GetStatus().GetCode())
 }

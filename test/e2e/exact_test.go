@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sync/errgroup"
-
 	"extauthz/test/rig"
 )
 
@@ -66,24 +64,6 @@ func floodPassesExactly100(r *rig.Rig, envoy *rig.Envoy) {
 	}
 	equal(r, "requests that reached the app", envoy.App.Greetings(), 100*users)
 	noCheckFailed(r, envoy)
-}
-
-// flood sends GETs over several connections at once, and returns every reply.
-func flood(r *rig.Rig, client rig.Client, connections, each int) []rig.Reply {
-	r.Helper()
-	replies := make([]rig.Reply, connections*each)
-	var group errgroup.Group
-	for share := range slices.Chunk(replies, each) {
-		connection := client.KeepAlive()
-		group.Go(func() (err error) {
-			for i := 0; i < len(share) && err == nil; i++ {
-				share[i], err = connection.Do(http.MethodGet, "/", "")
-			}
-			return err
-		})
-	}
-	r.Must(group.Wait())
-	return replies
 }
 
 func TestARefusedRequestIsChargedToNoLimit(t *testing.T) {

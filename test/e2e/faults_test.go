@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,11 +11,8 @@ import (
 	"extauthz/test/rig"
 )
 
-const (
-	unavailable = http.StatusServiceUnavailable
-	// strict never counts locally, so whatever passes was counted by the store.
-	strict = "on_store_error: deny\ndefault: api\nscopes: {api: 3/hour}"
-)
+// strict never counts locally, so whatever passes was counted by the store.
+const strict = "on_store_error: deny\ndefault: api\nscopes: {api: 3/hour}"
 
 // underFault starts extauthz and Envoy with the timeouts that users get. Tests
 // that call it are not parallel, so that only the fault makes a check slow.

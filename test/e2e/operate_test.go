@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -31,18 +29,6 @@ func newFleet(r *rig.Rig, store string) (f fleet) {
 		f.envoys[i], f.replicas[i] = behind(r, store, operated, route("/free", "scope: none"))
 	}
 	return f
-}
-
-// operate runs a command against a replica, which must succeed, and returns its output with single spaces.
-func operate(r *rig.Rig, replica *rig.Extauthz, args ...string) string {
-	r.Helper()
-	return regexp.MustCompile(` +`).ReplaceAllString(command(r, 0, append(args, "--admin", replica.AdminAddr)...), " ")
-}
-
-func operateJSON[T any](r *rig.Rig, replica *rig.Extauthz, args ...string) (answer T) {
-	r.Helper()
-	r.Must(json.Unmarshal([]byte(command(r, 0, append(args, "--json", "--admin", replica.AdminAddr)...)), &answer))
-	return answer
 }
 
 func (f fleet) awaitOverrides(n int) {

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"crypto/rand"
-	"net/http"
 	"syscall"
 	"testing"
 
@@ -54,14 +52,4 @@ func TestTheServerStartsBeforeRedis(t *testing.T) {
 	awaitStore(r, envoy, limiter)
 	equal(r, "Redis holds a count", len(redis.Keys()) > 0, true)
 	noCheckFailed(r, envoy)
-}
-
-// awaitStore sends requests from new users until the store decides one.
-func awaitStore(r *rig.Rig, envoy *rig.Envoy, limiter *rig.Extauthz) {
-	r.Helper()
-	before := limiter.Metric(checksTotal, "verdict=allowed")
-	r.Await("the store to decide a check", func() bool {
-		equal(r, "a new user's status", envoy.User(rand.Text()).Get("/").Status, http.StatusOK)
-		return limiter.Metric(checksTotal, "verdict=allowed") > before
-	})
 }

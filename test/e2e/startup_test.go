@@ -7,18 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	"extauthz/test/rig"
 )
-
-// failsToStart checks that "extauthz serve" exits with 1, and returns what it said.
-func failsToStart(r *rig.Rig, args ...string) string {
-	r.Helper()
-	server := r.Start(r.Binary(), append([]string{"serve", "--listen", r.Addr(), "--metrics-listen", "off", "--admin-listen", "off"}, args...)...)
-	equal(r, "exit code", server.Wait(), 1)
-	lacks(r, server.Log(), "goroutine ")
-	return server.Log()
-}
 
 func TestAWrongPolicyStopsStartUpWithFileLineAndFix(t *testing.T) {
 	t.Parallel()

@@ -64,10 +64,18 @@ func (y *YAML) parse(text string) *yaml.Node {
 
 func (y *YAML) find(path string) *yaml.Node {
 	y.rig.Helper()
+	node := y.follow(path)
+	if node == nil {
+		y.rig.Fatalf("the document has nothing at %s", path)
+	}
+	return node
+}
+
+func (y *YAML) follow(path string) *yaml.Node {
 	node := y.root
 	for step := range strings.SplitSeq(path, "/") {
 		if node = child(node, step); node == nil {
-			y.rig.Fatalf("the document has no %q on the way to %s", step, path)
+			break
 		}
 	}
 	return node

@@ -1,10 +1,6 @@
 package rig
 
-import (
-	"strings"
-
-	"go.yaml.in/yaml/v4"
-)
+import "go.yaml.in/yaml/v4"
 
 // ParseYAML is YAML for text that is not a file of the checkout. JSON will do.
 func (r *Rig) ParseYAML(text string) *YAML {
@@ -21,15 +17,7 @@ func (y *YAML) At(path string) *YAML {
 }
 
 // Has reports whether path leads anywhere.
-func (y *YAML) Has(path string) bool {
-	node := y.root
-	for step := range strings.SplitSeq(path, "/") {
-		if node = child(node, step); node == nil {
-			return false
-		}
-	}
-	return true
-}
+func (y *YAML) Has(path string) bool { return y.follow(path) != nil }
 
 // Text returns the scalar at path.
 func (y *YAML) Text(path string) string {
