@@ -36,9 +36,9 @@ It runs the code that serves, but needs no server and counts nothing.`,
 				return err
 			}
 			request.Says.Scope = strings.Join(scopes, ",")
-			p, problems := policy.Read(policyPath).Policy()
-			if p == nil {
-				return errors.New("the policy cannot be used:\n" + problems.String())
+			p, _, err := policy.Read(policyPath).Usable()
+			if err != nil {
+				return err
 			}
 			explanation := engine.Explain(p, &request)
 			if asJSON {

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"time"
 
@@ -34,12 +33,9 @@ func (s *server) loadFirstPolicy() (*scope.Policy, error) {
 		return policy.ForRate(s.Policy.Rate), nil
 	}
 	first.file = policy.Read(s.Policy.Path)
-	p, problems := first.file.Policy()
-	if p == nil {
-		return nil, errors.New("the policy cannot be used:\n" + problems.String())
-	}
-	s.logWarnings(problems)
-	return p, nil
+	p, warnings, err := first.file.Usable()
+	s.logWarnings(warnings)
+	return p, err
 }
 
 func (s *server) watchPolicy(ctx context.Context) {

@@ -108,7 +108,7 @@ func (s *Set) Shelf() (override.Shelf, error) {
 	if _, inMemory := store.(*memory.Store); inMemory {
 		return new(override.MemoryShelf), nil
 	}
-	// Memcached, the one store that reaches no further, drops items as it pleases.
+	// A shelf needs a swap that cannot lose a race. Memcached, which has none, also evicts.
 	if shelf, ok := store.(override.Shelf); ok && store.Reach() != throttle.OneCount {
 		return shelf, nil
 	}

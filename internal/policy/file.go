@@ -3,6 +3,7 @@ package policy
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -32,6 +33,15 @@ func (f File) Policy() (*scope.Policy, diagnostic.List) {
 		return nil, f.unreadable
 	}
 	return Parse(f.path, f.Content)
+}
+
+// Usable is Policy for a caller that cannot go on without one. The list has only warnings.
+func (f File) Usable() (*scope.Policy, diagnostic.List, error) {
+	p, problems := f.Policy()
+	if p == nil {
+		return nil, nil, errors.New("the policy cannot be used:\n" + problems.String())
+	}
+	return p, problems, nil
 }
 
 func (f File) equal(other File) bool {
