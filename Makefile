@@ -2,8 +2,8 @@
 .PHONY: help build dist fuzz image demo test test-mesh soak lint fmt bench
 
 NEED := scripts/install-tool.sh
-# The programs that the tests start.
-TEST_TOOLS := redis-server valkey-server memcached postgres envoy chromium kustomize
+# The programs that the tests start. Some systems have no package of the optional ones.
+NEED_TEST_TOOLS := $(NEED) redis-server memcached postgres envoy kustomize --optional valkey-server chromium
 # On Linux the race detector needs a C compiler, which a machine with only Go lacks.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 PKGS ?= ./...
@@ -37,7 +37,7 @@ demo: ## Watch requests through real Envoy turn from 200 to 429 (STORE=redis://.
 	@exec bin/demo
 
 test: ## Run every test, installing the servers that are missing (PKGS=./test/e2e ARGS='-run Name')
-	@$(NEED) $(TEST_TOOLS)
+	@$(NEED_TEST_TOOLS)
 	$(GO_TEST) $(PKGS) $(ARGS)
 
 test-mesh: build ## Send requests through deploy/k8s on real control planes (Linux; the first run builds them)
@@ -47,7 +47,7 @@ test-mesh: build ## Send requests through deploy/k8s on real control planes (Lin
 	cd test/mesh && export RIG_BINARY="$(CURDIR)/bin/extauthz" && $(GO_TEST) -exec ./isolate.sh . $(ARGS)
 
 soak: ## Run the tests at their long settings
-	@$(NEED) $(TEST_TOOLS)
+	@$(NEED_TEST_TOOLS)
 	export RIG_SOAK=1 && $(GO_TEST) -timeout 2h $(PKGS) $(ARGS)
 
 # Left alone, Go spends up to a minute shrinking each new input, and fuzzes nothing meanwhile.

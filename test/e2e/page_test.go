@@ -21,7 +21,7 @@ type browser struct {
 }
 
 func newBrowser(r *rig.Rig) browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(r.Tool("chromium")), chromedp.DisableGPU,
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(r.OptionalTool("chromium")), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // as root it refuses to start otherwise

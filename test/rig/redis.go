@@ -28,7 +28,7 @@ func (r *Rig) Redis(args ...string) *Redis {
 // Valkey is Redis, with valkey-server.
 func (r *Rig) Valkey() *Redis {
 	r.Helper()
-	return r.redis("valkey-server", acceptsConnections, []string{"--save", ""})
+	return r.redis(r.OptionalTool("valkey-server"), acceptsConnections, []string{"--save", ""})
 }
 
 const acceptsConnections = "Ready to accept connections"

@@ -9,12 +9,23 @@ import (
 // skips the test, or fails it under RIG_STRICT=1.
 func (r *Rig) Tool(name string) string {
 	r.Helper()
+	return r.findTool(name, r.lacks)
+}
+
+// OptionalTool is Tool for a program that some systems have no package of. A missing one only skips.
+func (r *Rig) OptionalTool(name string) string {
+	r.Helper()
+	return r.findTool(name, func(reason string) { r.Skipf("%s", reason) })
+}
+
+func (r *Rig) findTool(name string, giveUp func(reason string)) string {
+	r.Helper()
 	for _, candidate := range []string{name, r.Path(".tools/bin/" + name)} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
 		}
 	}
-	r.lacks(name + " is not on PATH or in .tools/bin. Run: scripts/install-tool.sh " + name)
+	giveUp(name + " is not on PATH or in .tools/bin. Run: scripts/install-tool.sh " + name)
 	return ""
 }
 
