@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -161,7 +162,7 @@ func (c compiler) stores(stores table[text]) {
 func (c compiler) scopeList(list []text) []*scope.Scope {
 	var scopes []*scope.Scope
 	for _, name := range c.scopeNames(list) {
-		if found := c.findScope(name); found != nil {
+		if found := c.findScope(name, maps.Keys(c.policy.Scopes)); found != nil {
 			scopes = append(scopes, found)
 		}
 	}
@@ -176,11 +177,11 @@ func (c compiler) scopeNames(list []text) []text {
 	return names
 }
 
-func (c compiler) findScope(name text) *scope.Scope {
+func (c compiler) findScope(name text, known iter.Seq[string]) *scope.Scope {
 	found := c.policy.Scopes[name.Value]
 	if found == nil {
 		c.fail(name.position, "there is no scope %.80q; %s", name.Value,
-			c.list.Suggest(name.Value, maps.Keys(c.policy.Scopes), "define it under scopes, or use one that is there"))
+			c.list.Suggest(name.Value, known, "define it under scopes, or use one that is there"))
 	}
 	return found
 }

@@ -98,6 +98,8 @@ func (c compiler) limit(rule *scope.Rule, rateText text) *throttle.Limit {
 		c.fail(rateText.position, "%v", err)
 	} else if rate.N > 0 && rule.Template.FixedCost > rate.N {
 		c.fail(rateText.position, "a cost of %d never fits in %s; lower the cost, or raise the rate", rule.Template.FixedCost, rate)
+	} else if unit := throttle.GuessedUnit(rateText.Value); unit != "" {
+		c.warn(rateText.position, "%.40q counts by its first letter, which makes this %s; write that, or the period that is meant", unit, rate)
 	}
 	return limit
 }

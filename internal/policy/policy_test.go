@@ -81,6 +81,8 @@ func TestEachMistakeIsToldOnce(t *testing.T) {
 		base + "exempt: {path: /health}":                                 "scope: none",
 		base + "identity: {a: {header: HTTP_X_A}}":                       "warning: HTTP_X_A is how Django",
 		"default: anon\nscopes: {anon: 1/s}":                             "warning: in spite of its scope's name",
+		limit("30/semester"):                                             `warning: "semester" counts by its first letter, which makes this 30/s`,
+		base + "routes: [{path: /a, scope: None}]":                       `did you mean "none"`,
 		limit("{by: user}"):                                              "has no rate",
 		limit("{rat: 1/s}"):                                              `did you mean "rate"`,
 		limit("{rate: null}"):                                            "no limit is unlimited",

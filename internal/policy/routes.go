@@ -88,7 +88,7 @@ func (c compiler) routeKeys(spec *routeSpec) scope.Route {
 		case name.Value == scope.NoScopes && len(list) > 1:
 			c.fail(name.position, "none switches every limit off, so it stands alone; remove it, or the other scopes")
 		case name.Value != scope.NoScopes && name.Value != scope.DefaultScopes:
-			c.warnIfNeverFits(spec.Cost, cost, c.findScope(name))
+			c.warnIfNeverFits(spec.Cost, cost, c.findScope(name, c.policy.RouteScopes))
 		}
 	}
 	if route.Scope = strings.Join(names, ","); !route.Says() && spec.Line > 0 {

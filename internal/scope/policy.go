@@ -84,6 +84,13 @@ func (p *Policy) FactNamed(name string) Fact {
 	return NoFact
 }
 
+// RouteScopes yields every name that a route may give as its scope.
+func (p *Policy) RouteScopes(yield func(string) bool) {
+	if yield(DefaultScopes) && yield(NoScopes) {
+		maps.Keys(p.Scopes)(yield)
+	}
+}
+
 // CheckScope says what is wrong with a scope that an operator names.
 func (p *Policy) CheckScope(name string) error {
 	if p.Scopes[name] != nil {

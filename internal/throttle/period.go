@@ -1,6 +1,7 @@
 package throttle
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -100,28 +101,37 @@ func cutWhile(text string, belongs func(rune) bool) (head, rest string) {
 	return text[:len(text)-len(rest)], strings.TrimSpace(rest)
 }
 
+var unitWords = map[string]Period{
+	"s": Second, "sec": Second, "secs": Second, "second": Second, "seconds": Second, "secondly": Second,
+	"m": Minute, "min": Minute, "mins": Minute, "minute": Minute, "minutes": Minute, "minutely": Minute,
+	"h": Hour, "hr": Hour, "hrs": Hour, "hour": Hour, "hours": Hour, "hourly": Hour,
+	"d": Day, "day": Day, "days": Day, "daily": Day,
+	"w": Week, "wk": Week, "wks": Week, "week": Week, "weeks": Week, "weekly": Week,
+	"month": Month, "months": Month, "monthly": Month,
+}
+
+// byInitial is how Django REST framework reads any word, but for m, which is unclear.
+var byInitial = map[byte]Period{'s': Second, 'h': Hour, 'd': Day}
+
 func parseUnit(word string) (Period, error) {
-	if word == "M" {
-		return 0, errors.New(`"M" could mean minutes or months; write min or month`)
-	}
 	lower := strings.ToLower(word)
-	switch lower {
-	case "m", "min", "mins", "minute", "minutes", "minutely":
-		return Minute, nil
-	case "w", "wk", "wks", "week", "weeks", "weekly":
-		return Week, nil
-	case "month", "months", "monthly":
-		return Month, nil
-	}
-	switch lower[0] {
-	case 's':
-		return Second, nil
-	case 'h':
-		return Hour, nil
-	case 'd':
-		return Day, nil
-	case 'm':
+	switch unit := cmp.Or(unitWords[lower], byInitial[lower[0]]); {
+	case word == "M":
+		return 0, errors.New(`"M" could mean minutes or months; write min or month`)
+	case unit != 0:
+		return unit, nil
+	case lower[0] == 'm':
 		return 0, fmt.Errorf("%.40q could mean more than one unit; write min or month (the shortest period is 1s)", word)
 	}
 	return 0, fmt.Errorf("%.40q is not a unit; write s, min, hour, day, week or month (a year is 365d)", word)
+}
+
+// GuessedUnit returns a word of a rate that is read only by its first letter, such as semester, or "".
+func GuessedUnit(rate string) string {
+	for word := range strings.FieldsFuncSeq(strings.ToLower(rate), func(r rune) bool { return !unicode.IsLetter(r) }) {
+		if unitWords[word] == 0 && byInitial[word[0]] != 0 {
+			return word
+		}
+	}
+	return ""
 }

@@ -11,6 +11,9 @@ import (
 func (c *checker) checkIdentities(ch chain) {
 	if c.policy.Proxies.Count > 0 || c.policy.Proxies.Ranges != nil {
 		c.checkSent(ch, "x-forwarded-for", "trusted_proxies")
+		if !ch.manager.at("use_remote_address").present() {
+			c.warn(ch.manager, "behind a proxy at 127.0.0.1, a client at a private address can choose its own; set use_remote_address: true, or false if no proxy is there")
+		}
 	}
 	if c.policy.ExemptPreflight {
 		c.checkSent(ch, "origin", "exempt.preflight")

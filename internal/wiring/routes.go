@@ -1,7 +1,6 @@
 package wiring
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -45,8 +44,10 @@ func (c *checker) checkRoute(ch chain, route node) (speaks bool) {
 	if misplaced := route.at("metadata", namespace); misplaced.present() {
 		c.fail(misplaced, "this lacks a level; write metadata: {filter_metadata: {%s: ...}}", namespace)
 	}
-	for key := range route.at("metadata", "filter_metadata").pairs() {
-		if name := strings.NewReplacer("_", "", "-", "").Replace(key.Value); key.Value != namespace && strings.EqualFold(name, namespace) {
+	for key, said := range route.at("metadata", "filter_metadata").pairs() {
+		// Such as ext_authz, or the filter's own name.
+		lookalike := strings.Contains(strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(key.Value)), namespace)
+		if key.Value != namespace && lookalike && slices.ContainsFunc(scope.RouteKeys, func(name string) bool { return said.at(name).present() }) {
 			c.fail(key, "extauthz reads no metadata under %q; write %s", key.Value, namespace)
 		}
 	}
@@ -129,7 +130,7 @@ func (c *checker) checkKey(name string, value node) {
 	}
 	for named := range strings.SplitSeq(route.Scope, ",") {
 		if named = strings.TrimSpace(named); c.policy.Scopes[named] == nil && !slices.Contains([]string{"", scope.DefaultScopes, scope.NoScopes}, named) {
-			c.fail(value, "the policy has no scope %.80q; %s", named, c.list.Suggest(named, maps.Keys(c.policy.Scopes), "define it, or use one that is there"))
+			c.fail(value, "the policy has no scope %.80q; %s", named, c.list.Suggest(named, c.policy.RouteScopes, "define it, or use one that is there"))
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 const policyText = `
 identity: {user: {header: x-user-id}, plan: {claim: plan}}
+trusted_proxies: 1
 default: contact
 scopes: {contact: 1/s, upload: 1/s}`
 
@@ -50,6 +51,9 @@ func TestEachMistakeIsFound(t *testing.T) {
 		{"scope: upload", "scopes: upload", `error: "scopes" is not a key of a route; did you mean "scope"?`},
 		{"scope: upload", "cost: 1.5", `error: cost: "1.5" could be a fraction`},
 		{"{extauthz: {scope: upload", "{ext_authz: {scope: upload", `error: extauthz reads no metadata under "ext_authz"`},
+		{"{extauthz: {scope: upload", "{envoy.filters.http.ext_authz: {scope: upload", `error: extauthz reads no metadata under "envoy.filters`},
+		{"scope: upload", "scope: None", `did you mean "none"?`},
+		{"use_remote_address: true", "", "warning: behind a proxy at 127.0.0.1"},
 		{"route_metadata_context_namespaces: [extauthz]", "", "error: routes have extauthz metadata, which this filter never sends"},
 		{hostSetting, hostSetting + inFilter + "metadata: {filter_metadata: {extauthz: {scope: upload}}}", "error: Envoy does not send a virtual host's"},
 		{
@@ -61,9 +65,9 @@ func TestEachMistakeIsFound(t *testing.T) {
 		{"v3.JwtAuthentication", "v3.Other", "error: identity plan is a claim, and no jwt_authn filter runs before"},
 		{"- remove: x-user-id", "- remove: x-other", "error: a client can forge x-user-id"},
 		{"- remove: x-user-id", "- remove_on_match: {key_matcher: {prefix: x-user-}}", ""},
-		{filterSetting, "allowed_headers: {patterns: [{exact: X-User-ID}]}", "error: allowed_headers drops x-user-id"},
-		{filterSetting, "allowed_headers: {patterns: [{exact: X-User-ID, ignore_case: true}]}", ""},
-		{filterSetting, "disallowed_headers: {patterns: [{safe_regex: {regex: 'x-.*'}}]}", "error: disallowed_headers drops x-user-id"},
+		{filterSetting, "allowed_headers: {patterns: [{exact: x-forwarded-for}, {exact: X-User-ID}]}", "error: allowed_headers drops x-user-id"},
+		{filterSetting, "allowed_headers: {patterns: [{exact: x-forwarded-for}, {exact: X-User-ID, ignore_case: true}]}", ""},
+		{filterSetting, "disallowed_headers: {patterns: [{safe_regex: {regex: 'x-u.*'}}]}", "error: disallowed_headers drops x-user-id"},
 		{"explicit_http_config: {http2_protocol_options: {}}", "explicit_http_config: {http_protocol_options: {}}", "does not use HTTP/2"},
 		{"envoy_grpc: {cluster_name: extauthz}", "envoy_grpc: {cluster_name: limiter}", `error: there is no cluster "limiter"`},
 		{"v3.ExtAuthz", "v3.Other", "error: no listener has an ext_authz filter"},
