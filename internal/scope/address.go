@@ -51,7 +51,7 @@ func (p Proxies) hops(req Request, peer netip.Addr) string {
 	}
 	rest, last, ok := cutLast(list)
 	localhost := peer == netip.AddrFrom4([4]byte{127, 0, 0, 1}) || peer == netip.IPv6Loopback()
-	if ok && last == peer || localhost && rest != "" && (last.IsPrivate() || slices.Contains(p.ThisHost, last)) {
+	if ok && last == peer || localhost && (slices.Contains(p.ThisHost, last) || rest != "" && last.IsPrivate()) {
 		return rest
 	}
 	return list

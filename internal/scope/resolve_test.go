@@ -3,6 +3,7 @@ package scope_test
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -194,6 +195,15 @@ func TestTheCallersAddress(t *testing.T) {
 	expect(t, "trusted_proxies: 2"+scopes, `
 		from=10.0.0.1 x-forwarded-for=1.1.1.1,198.51.100.1,10.0.0.2 -> s 1/s address=198.51.100.1
 		from=10.0.0.1 x-forwarded-for=1.1.1.1                       -> s 1/s address=10.0.0.1`)
+}
+
+func TestALocalClientIsNotTakenForThisHost(t *testing.T) {
+	p := load(t, "trusted_proxies: 1\ndefault: s\nscopes: {s: {rate: 1/s, by: address}}")
+	p.Proxies.ThisHost = []netip.Addr{netip.MustParseAddr("192.0.2.2")}
+	var s scope.Selection
+	if p.Resolve(describe("from=127.0.0.1 x-forwarded-for=192.0.2.2"), nil, &s); summary(&s) != "s 1/s address=127.0.0.1" {
+		t.Error(summary(&s))
+	}
 }
 
 const routed = `
