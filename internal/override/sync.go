@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-
-	"go.uber.org/zap"
 )
 
 // errReplaced means that a snapshot took the place of the pages while they were read.
@@ -27,7 +25,7 @@ func (b *Book) catchUp(ctx context.Context) error {
 		return err
 	}
 	if latest.stored == nil {
-		b.log.Warn("the store has lost the overrides, so this replica writes its own back", zap.Int("overrides", b.Len()))
+		b.log.Warn("the store has lost the overrides, so this replica writes its own back")
 		if err := b.writeSnapshot(ctx, latest); err != nil {
 			return err
 		}

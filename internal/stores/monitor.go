@@ -28,18 +28,22 @@ type Health struct {
 // monitor is a store's batch.Monitor. It logs once when a node goes, and once
 // when it returns.
 type monitor struct {
-	name, location  string
-	log             *zap.Logger
-	metrics         metrics.Store
-	signs           *sign.Reporter
-	isDown, closing atomic.Bool
+	name, location string
+	log            *zap.Logger
+	metrics        metrics.Store
+	signs          *sign.Reporter
+
+	hasAnswered, isDown, closing atomic.Bool
 
 	mu     sync.Mutex
 	down   map[string]string
 	causes map[string][]string // that have been logged in each node's outage
 }
 
-const maxCauses = 5
+const (
+	maxCauses = 5
+	network   = "network"
+)
 
 func newMonitor(name, location string, config Config) *monitor {
 	m := &monitor{
@@ -50,7 +54,10 @@ func newMonitor(name, location string, config Config) *monitor {
 	return m
 }
 
-func (m *monitor) RoundTrip(calls int, took time.Duration) {
+func (m *monitor) RoundTrip(calls int, took time.Duration, err error) {
+	if err == nil {
+		m.hasAnswered.Store(true)
+	}
 	m.metrics.Batch.Observe(float64(calls))
 	m.metrics.Seconds.Observe(took.Seconds())
 }
@@ -62,10 +69,10 @@ func (m *monitor) CallFailed(err error) {
 	switch {
 	case errors.Is(err, throttle.ErrBadRecord):
 		m.signs.Report(sign.BadRecord, "store "+m.name+": "+err.Error())
-	case m.isDown.Load() || m.closing.Load():
+	case m.isDown.Load() || !m.hasAnswered.Load() || m.closing.Load():
 	case errors.Is(err, batch.ErrTimeout) || errors.Is(err, batch.ErrOverloaded):
 		m.signs.Report(sign.StoreSlow, "store "+m.name)
-	default:
+	case causeOf(err) != network: // which either passes, or soon counts as down
 		m.signs.Report(sign.StoreError, "store "+m.name+": "+err.Error())
 	}
 }
@@ -91,10 +98,14 @@ func (m *monitor) NodeChanged(node string, err error) {
 	m.isDown.Store(true)
 	if cause := causeOf(err); len(earlier) < maxCauses && !slices.Contains(earlier, cause) {
 		m.causes[node] = append(earlier, cause)
-		if earlier == nil {
-			log.Error("the store is down, so its limits follow on_store_error", zap.Error(err))
-		} else {
+		const down = "the store is down, so its limits follow on_store_error"
+		switch {
+		case earlier != nil:
 			log.Warn("the store still fails, now for another reason", zap.Error(err))
+		case m.hasAnswered.Load():
+			log.Error(down, zap.Error(err))
+		default:
+			log.Error(down+"; it has never answered, so check that it runs, and that the URL has the right scheme, TLS and login", zap.Error(err))
 		}
 	}
 }
@@ -103,7 +114,7 @@ func (m *monitor) NodeChanged(node string, err error) {
 // try to try, and otherwise is the server's own, such as a wrong password.
 func causeOf(err error) string {
 	if errors.As(err, new(net.Error)) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return "network"
+		return network
 	}
 	return err.Error()
 }

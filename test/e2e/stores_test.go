@@ -202,10 +202,17 @@ func TestAMemcachedThatHasEvictedIsReported(t *testing.T) {
 	serve(r, strict, "--store", store).AwaitLog("give Memcached more memory") // a replica looks when it starts
 }
 
-func TestARedisURLOfTheWrongKindNamesTheRightOne(t *testing.T) {
+func TestAURLOfTheWrongKindGetsItsFix(t *testing.T) {
 	r := parallel(t)
 	sentinel := serve(r, strict, "--store", "redis://"+r.Sentinel().Sentinels[0].Addr)
 	sentinel.AwaitLog("start the URL with redis+sentinel://")
+
+	plain := r.Redis().Addr
+	for _, scheme := range []string{"rediss://", "redis+cluster://", "memcached://"} {
+		limiter := serve(r, strict, "--store", scheme+plain, "--store-timeout", "1s")
+		limiter.AwaitLog("the right scheme, TLS and login")
+		lacks(r, limiter.Log(), "store_slow")
+	}
 
 	for _, shard := range r.Cluster(2).Shards { // one has the key by which health is probed
 		limiter := serve(r, strict, "--store", shard.URL)

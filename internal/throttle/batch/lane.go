@@ -152,7 +152,7 @@ func (l *Lane) roundTrip(ctx context.Context, batch []*Call) (sent bool, err err
 			call.Err = err
 		}
 	}
-	l.monitor.RoundTrip(len(live), time.Since(start))
+	l.monitor.RoundTrip(len(live), time.Since(start), err)
 	return true, err
 }
 

@@ -39,7 +39,7 @@ func (n *node) send(ctx context.Context, calls []*batch.Call) error {
 
 func (n *node) CallFailed(error) {}
 
-func (n *node) RoundTrip(calls int, _ time.Duration) {
+func (n *node) RoundTrip(calls int, _ time.Duration, _ error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.sizes = append(n.sizes, calls)

@@ -19,7 +19,7 @@ func (o Options) Patience() time.Duration { return max(o.Timeout, patience) }
 
 // Monitor hears how a store is doing.
 type Monitor interface {
-	RoundTrip(calls int, took time.Duration)
+	RoundTrip(calls int, took time.Duration, err error)
 	CallFailed(err error)
 	// NodeChanged gives each failure of a node that is down, and nil when it is back.
 	NodeChanged(node string, err error)

@@ -60,9 +60,9 @@ func Options() batch.Options {
 
 type unwatched struct{}
 
-func (unwatched) RoundTrip(int, time.Duration) {}
-func (unwatched) CallFailed(error)             {}
-func (unwatched) NodeChanged(string, error)    {}
+func (unwatched) RoundTrip(int, time.Duration, error) {}
+func (unwatched) CallFailed(error)                    {}
+func (unwatched) NodeChanged(string, error)           {}
 
 // Limit returns template at a rate such as "2/min". It panics on a wrong one.
 func Limit(template throttle.Limit, rate string) *throttle.Limit {
