@@ -39,7 +39,7 @@ low by up to 1% of its scope's requests.`,
 func printTop(out io.Writer, report admin.Top) {
 	fmt.Fprintf(out, "On one replica, %s, since %s.\n\n", printable(report.Replica), report.Since.Local().Format(time.TimeOnly))
 	if len(report.Scopes) == 0 {
-		fmt.Fprintln(out, "No request has been counted.")
+		fmt.Fprintln(out, "No request has been counted. Exempt and unlimited ones never are.")
 		return
 	}
 	cells := func(callers []top.Caller, i int) (name, count string) {

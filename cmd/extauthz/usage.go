@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"extauthz/internal/admin"
 	"extauthz/internal/engine"
+	"extauthz/internal/scope"
 	"extauthz/internal/throttle"
 )
 
@@ -50,17 +52,29 @@ func newCountsCommand[Answer any](path string, forPeople func(io.Writer, Answer)
 	return cmd
 }
 
+const nothingCounted = "Nothing was counted for %s. To see how callers are spelt, run: extauthz top\n\n"
+
 func printCleared(out io.Writer, cleared engine.Cleared) {
 	if caller := printable(strings.Join(cleared.Caller, " ")); len(cleared.Scopes) == 0 {
-		fmt.Fprintf(out, "Nothing was counted for %s. To see how callers are spelt, run: extauthz top\n\n", caller)
+		fmt.Fprintf(out, nothingCounted, caller)
 	} else {
 		fmt.Fprintf(out, "Reset the counts of %s in %s.\n\n", caller, strings.Join(cleared.Scopes, ", "))
 	}
-	printUsage(out, cleared.Usage)
+	printCounts(out, cleared.Usage)
 }
 
 func printUsage(out io.Writer, usage engine.Usage) {
-	counts := newTable(out, "SCOPE", "COUNT OF", "RATE", "USED", "LEFT", "FULL IN", "NEXT REQUEST", "RATE FROM")
+	showsCaller := func(c engine.Count) bool {
+		return c.Caller != scope.Everyone && (c.Used > 0 || c.From == string(scope.OverrideRate) || c.From == string(scope.Exempt))
+	}
+	if usage.Caller[0] != scope.ByAll && !slices.ContainsFunc(usage.Counts, showsCaller) {
+		fmt.Fprintf(out, nothingCounted, printable(strings.Join(usage.Caller, " ")))
+	}
+	printCounts(out, usage)
+}
+
+func printCounts(out io.Writer, usage engine.Usage) {
+	counts := newTable(out, "SCOPE", "COUNT OF", "RATE", "USED", "LEFT", "REFILLED IN", "NEXT REQUEST", "RATE FROM")
 	for _, c := range usage.Counts {
 		used, left, full, next, from := strconv.FormatInt(c.Used, 10), strconv.FormatInt(c.Remaining, 10), seconds(c.Reset), "passes", c.From
 		if c.Rate == throttle.Unlimited.String() {

@@ -40,11 +40,15 @@ func (a *API) usage(_ *http.Request, who engine.Who) (engine.Usage, error) {
 func (a *API) reset(r *http.Request, who engine.Who) (engine.Cleared, error) {
 	cleared, err := a.Engine.Reset(who)
 	if cleared.Caller != nil { // even a reset that failed may have changed some counts
-		a.audit(r, "counts reset", zap.Strings("caller", cleared.Caller), zap.String("scope", who.Scope), zap.Error(err))
+		a.audit(r, "counts reset", err, zap.Strings("caller", cleared.Caller), zap.String("scope", who.Scope))
 	}
 	return cleared, err
 }
 
-func (a *API) audit(r *http.Request, what string, fields ...zap.Field) {
-	a.Audit.Info(what, append(fields, zap.String("from", r.RemoteAddr))...)
+// audit logs a change. One that failed may still have been made, in whole or in part.
+func (a *API) audit(r *http.Request, what string, err error, fields ...zap.Field) {
+	if err != nil {
+		what = "not confirmed: " + what
+	}
+	a.Audit.Info(what, append(fields, zap.String("from", r.RemoteAddr), zap.Error(err))...)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,6 +75,10 @@ func (a *API) note() string {
 	return ""
 }
 
+func notes(all ...string) string {
+	return strings.Join(slices.DeleteFunc(all, func(note string) bool { return note == "" }), ". Also, ")
+}
+
 // others names the caller's overrides of other scopes, which a change to one leaves in force.
 func (a *API) others(caller scope.Caller, except string) string {
 	var left []string
@@ -106,17 +111,21 @@ func (a *API) setOverride(r *http.Request, spec override.Spec) (Changed, error) 
 	if err != nil {
 		return Changed{}, err
 	}
+	var doubt string
+	if o.Rate.N == 0 && !a.Engine.HasCounted(o.Caller) { // a block that misses would leave a flood running
+		doubt = "nothing is counted for this caller just now; to see how callers are spelt, run: extauthz top"
+	}
 	spec, err = override.SpecOf(o), fromBook(a.Overrides.Set(r.Context(), o))
-	a.audit(r, "override set", zap.String("caller", spec.Caller), zap.String("scope", spec.Scope),
-		zap.String("rate", spec.Rate), zap.String("expires", spec.Expires), zap.Error(err))
-	return Changed{spec, cmp.Or(a.others(o.Caller, o.Scope), a.note())}, err
+	a.audit(r, "override set", err, zap.String("caller", spec.Caller), zap.String("scope", spec.Scope),
+		zap.String("rate", spec.Rate), zap.String("expires", spec.Expires))
+	return Changed{spec, notes(doubt, a.others(o.Caller, o.Scope), a.note())}, err
 }
 
 func (a *API) removeOverride(r *http.Request, removal Removal) (Changed, error) {
 	caller := a.Engine.Policy().FormerCaller(removal.Caller)
 	err := fromBook(a.Overrides.Remove(r.Context(), caller, removal.Scope))
 	if !errors.Is(err, override.ErrNotFound) {
-		a.audit(r, "override removed", zap.Stringer("caller", caller), zap.String("scope", removal.Scope), zap.Error(err))
+		a.audit(r, "override removed", err, zap.Stringer("caller", caller), zap.String("scope", removal.Scope))
 	}
 	return Changed{override.Spec{Caller: caller.String(), Scope: removal.Scope}, a.others(caller, removal.Scope)}, err
 }
@@ -131,6 +140,6 @@ func (a *API) importOverrides(r *http.Request, q ImportQuery) (Imported, error) 
 		return Imported{}, &APIError{"the file has mistakes, so no override was set", sheet.Problems, http.StatusUnprocessableEntity}
 	}
 	err = fromBook(a.Overrides.Set(r.Context(), sheet.Overrides...))
-	a.audit(r, "overrides imported", zap.String("file", name), zap.Int("overrides", len(sheet.Overrides)), zap.Error(err))
+	a.audit(r, "overrides imported", err, zap.String("file", name), zap.Int("overrides", len(sheet.Overrides)))
 	return Imported{len(sheet.Overrides), sheet.Ignored, a.note()}, err
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -59,51 +58,6 @@ func (e *Engine) Usage(who Who) (Usage, error) {
 		return Usage{}, err
 	}
 	return e.usage(s, shown)
-}
-
-// Cleared is what a reset found, and how the caller's counts then stand.
-type Cleared struct {
-	Usage
-	Scopes []string `json:"cleared" jsonschema_description:"The scopes in which something was counted."`
-}
-
-// Reset forgets a caller's counts, but not those that everyone shares unless the caller is all.
-func (e *Engine) Reset(who Who) (Cleared, error) {
-	s, shown, err := e.survey(who)
-	if err != nil {
-		return Cleared{}, err
-	}
-	everyone := shown[0] == scope.ByAll
-	s.Rulings = slices.DeleteFunc(s.Rulings, func(r scope.Ruling) bool { return (len(r.Rule.By) == 0) != everyone })
-	byCount := map[throttle.Count]throttle.Claim{}
-	for _, ruling := range s.Rulings {
-		for _, claim := range s.History(ruling) {
-			byCount[claim.Count()] = claim
-		}
-	}
-	claims := slices.Collect(maps.Values(byCount))
-	scopes := e.scopesInUse(claims)
-	if err := e.Limiter.Reset(time.Now().Add(operatorPatience), claims); err != nil {
-		return Cleared{Usage: Usage{Caller: shown}}, fmt.Errorf("%w: %w; some counts may be left, so try again", ErrStore, err)
-	}
-	usage, err := e.usage(s, shown)
-	return Cleared{usage, scopes}, err
-}
-
-// scopesInUse names the scopes of the claims whose records hold something, readable or not.
-func (e *Engine) scopesInUse(claims []throttle.Claim) []string {
-	for i := range claims {
-		claims[i].Unknown = true
-	}
-	_ = e.Limiter.Peek(time.Now().Add(operatorPatience), claims) // a claim that it fails on stays Unknown
-	scopes := []string{}
-	for i := range claims {
-		if claims[i].Unknown || claims[i].Reset > 0 {
-			scopes = append(scopes, claims[i].Limit.Scope)
-		}
-	}
-	slices.Sort(scopes)
-	return slices.Compact(scopes)
 }
 
 func (e *Engine) survey(who Who) (s *scope.Selection, shown []string, err error) {

@@ -124,10 +124,13 @@ func (s *Selection) appendCallers(callers []Caller, rule *Rule) []Caller {
 	return callers
 }
 
+// Everyone is the CallerName of a count that all share.
+const Everyone = "everyone"
+
 // CallerName names rule's count for people, as in "org=acme user=alice".
 func (s *Selection) CallerName(rule *Rule) string {
 	if len(rule.By) == 0 {
-		return "everyone"
+		return Everyone
 	}
 	return s.ShownCaller(rule).String()
 }

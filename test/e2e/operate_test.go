@@ -72,7 +72,12 @@ func TestAResetCoversEveryPlanAndAnAnonymousCaller(t *testing.T) {
 	exhaust(r, envoy.Client(), "/", 5)
 	contains(r, operate(r, limiter, "usage", "user=alice", "plan=pro"), "9/day 9 0")
 
-	contains(r, operate(r, limiter, "reset", "user=alcie"), "Nothing was counted for user=alcie")
+	for _, words := range [][]string{{"usage"}, {"override", "--rate", "0/s", "--scope", "upload"}, {"reset"}} {
+		const hint = "see how callers are spelt"
+		contains(r, operate(r, limiter, append(words, "user=alcie")...), hint)
+		lacks(r, operate(r, limiter, append(words, "address=127.0.0.1")...), hint)
+	}
+	exhaust(r, envoy.Client(), "/", 5)
 	contains(r, operate(r, limiter, "reset", "user=alice"), "Reset the counts of user=alice in api.")
 	operate(r, limiter, "reset", "address=::ffff:127.0.0.1")
 
@@ -132,6 +137,7 @@ func TestOverridesOutlastAnOutageAndARedisThatComesBackEmpty(t *testing.T) {
 	f.replicas[1].AwaitLog("overrides cannot be read")
 	refused(r, f.envoys[1].User("mallory"), "/", 0)
 	contains(r, command(r, 1, "override", "user=bob", "--rate", "0/s", "--admin", f.replicas[0].AdminAddr), "the store gave no answer")
+	contains(r, f.replicas[0].Log(), `"msg":"not confirmed: override set"`)
 
 	redis.Restart()
 	r.Await("the overrides to be written back", func() bool { return redis.Client.Exists(t.Context(), "extauthz:1:overrides").Val() == 1 })
