@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	_ "golang.org/x/crypto/x509roots/fallback" // for TLS from an image that has no root certificates
+
+	"extauthz/internal/diagnostic"
 )
 
 // errReported ends a command that has already said what is wrong.
@@ -37,29 +41,25 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+		fix := "see " + cmd.CommandPath() + " --help"
+		if unknown := new(pflag.NotExistError); errors.As(err, &unknown) {
+			fix = diagnostic.List{}.Suggest("--"+unknown.GetSpecifiedName(), flagNames(cmd, func(name string) string { return "--" + name }), fix)
+		}
+		return fmt.Errorf("%w; %s", err, fix)
 	})
+	// pflag would list each switch as --json[=true|false].
+	cobra.AddTemplateFunc("plainSwitches", strings.NewReplacer("[=true|false]", strings.Repeat(" ", len("[=true|false]"))).Replace)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages |", ".FlagUsages | plainSwitches |"))
 	root.AddCommand(newServe(), newValidate(), newExplain(), newUsage(), newReset(), newOverride(), newTop(), newVersion())
 	setUpCompletion(root)
 	return root
 }
 
-// fillFromEnvironment gives each flag that was left out the value of EXTAUTHZ_<FLAG>.
-func fillFromEnvironment(cmd *cobra.Command, _ []string) (err error) {
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		name := "EXTAUTHZ_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		value, set := os.LookupEnv(name)
-		switch {
-		case !set || flag.Changed || value == "" && flag.DefValue == "":
-		case value == "": // most likely a Secret that is empty by mistake
-			err = errors.Join(err, fmt.Errorf("%s is set but empty; give it a value, or unset it", name))
-		default:
-			if problem := cmd.Flags().Set(flag.Name, strings.TrimSpace(value)); problem != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", name, problem))
-			}
-		}
-	})
-	return err
+// flagNames yields the name of each of a command's flags, as spell writes it.
+func flagNames(cmd *cobra.Command, spell func(string) string) iter.Seq[string] {
+	var names []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, spell(flag.Name)) })
+	return slices.Values(names)
 }
 
 // noArguments does not repeat a stray argument, which may be a URL with a password.

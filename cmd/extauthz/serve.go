@@ -54,6 +54,7 @@ The policy file is reloaded when it changes, and on SIGHUP.`,
 				return fmt.Errorf("--log-level cannot be %q; write debug, info, warn or error", logLevel)
 			}
 			config.Log, config.Audit = newLogger(level), newLogger(zap.InfoLevel).Named("audit")
+			warnOfStrayVariables(cmd, config.Log)
 			return serve(cmd.Context(), config)
 		},
 	}

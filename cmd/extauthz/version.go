@@ -13,8 +13,8 @@ const version = "0.1.0"
 
 func newVersion() *cobra.Command {
 	return &cobra.Command{
-		Use:    "version",
-		Hidden: true, // the help lists --version
+		Use:   "version",
+		Short: "Print the version",
 		Run: func(cmd *cobra.Command, _ []string) {
 			fmt.Fprintln(cmd.OutOrStdout(), "extauthz version", fullVersion())
 		},

@@ -100,4 +100,5 @@ func TestCommandsThatPeopleGuess(t *testing.T) {
 	r := parallel(t)
 	equal(r, "version", command(r, 0, "version"), command(r, 0, "--version"))
 	contains(r, command(r, 1, "block"), "override")
+	contains(r, command(r, 1, "serve", "--polcy", "p.yaml"), `did you mean "--policy"`)
 }

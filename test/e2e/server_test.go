@@ -42,6 +42,7 @@ func TestSettingsComeFromTheEnvironmentAndFlagsWin(t *testing.T) {
 		"EXTAUTHZ_STORE_PREFIX=from-env",
 		"EXTAUTHZ_STORE_TIMEOUT=15s",
 		"EXTAUTHZ_RATE=50/hour",
+		"EXTAUTHZ_SHADW=true", "EXTAUTHZ_SERVICE_HOST=192.0.2.1",
 	}, r.Binary(), "serve", "--rate", "2/hour")
 	conn := r.GRPC(addr)
 	server.Await("extauthz to serve", func() bool { return serving(t, conn) })
@@ -49,6 +50,8 @@ func TestSettingsComeFromTheEnvironmentAndFlagsWin(t *testing.T) {
 	exhaust(r, r.Envoy(addr).Client(), "/", 2)
 
 	contains(r, strings.Join(redis.Keys(), "\n"), "from-env:")
+	contains(r, server.Log(), `EXTAUTHZ_SHADW is no setting; did you mean \"EXTAUTHZ_SHADOW`)
+	lacks(r, server.Log(), "SERVICE_HOST")
 }
 
 func TestSIGTERMStopsTheServerCleanly(t *testing.T) {
