@@ -6,6 +6,8 @@
 identity:
   user: {header: x-user-id}
 
+trusted_proxies: 0    # NUM_PROXIES, but without Envoy: 1 behind a load balancer
+
 always: [anon, user]  # DEFAULT_THROTTLE_CLASSES apply to every view
 
 scopes:               # DEFAULT_THROTTLE_RATES
@@ -13,3 +15,4 @@ scopes:               # DEFAULT_THROTTLE_RATES
   user: [60/min, 1000/day]  # burst and sustained
   contact: 1000/day         # a route names these, as a view sets throttle_scope
   upload: 20/day
+  reports: None             # only anon and user hold it

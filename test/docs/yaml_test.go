@@ -17,6 +17,9 @@ var envoyParts = map[string]func(y *rig.YAML, block string){
 	"- name: envoy.filters.http.ext_authz": func(y *rig.YAML, block string) {
 		y.Set(rig.EnvoyHTTP+"/http_filters/envoy.filters.http.ext_authz", " "+block[1:])
 	},
+	"- name: envoy.filters.http.jwt_authn": func(y *rig.YAML, block string) {
+		y.Set(rig.EnvoyHTTP+"/http_filters/envoy.filters.http.jwt_authn", " "+block[1:])
+	},
 	"- name: extauthz": func(y *rig.YAML, block string) { y.Set(rig.EnvoyClusters+"/extauthz", " "+block[1:]) },
 	"normalize_path:": func(y *rig.YAML, block string) {
 		for line := range strings.Lines(block) {
