@@ -13,19 +13,24 @@ import (
 // Do runs a command, and fails the test on an error.
 func (s *Redis) Do(words ...string) *redis.Cmd {
 	s.rig.Helper()
-	args := make([]any, len(words))
-	for i, word := range words {
-		args[i] = word
-	}
-	cmd := s.Client.Do(context.Background(), args...)
+	cmd := s.try(words)
 	s.rig.Must(cmd.Err())
 	return cmd
 }
 
-// AwaitReply waits until the reply to a command has text in it.
+func (s *Redis) try(words []string) *redis.Cmd {
+	args := make([]any, len(words))
+	for i, word := range words {
+		args[i] = word
+	}
+	return s.Client.Do(context.Background(), args...)
+}
+
+// AwaitReply waits until the reply to a command has text in it. It outlasts
+// errors, since Sentinel hangs up on the clients of a server that it promotes.
 func (s *Redis) AwaitReply(text string, command ...string) {
 	s.rig.Helper()
-	s.Await(fmt.Sprint(command, " to say ", text), func() bool { return strings.Contains(fmt.Sprint(s.Do(command...).Val()), text) })
+	s.Await(fmt.Sprint(command, " to say ", text), func() bool { return strings.Contains(fmt.Sprint(s.try(command).Val()), text) })
 }
 
 // Port is the port of Addr.
