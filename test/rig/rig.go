@@ -52,13 +52,17 @@ func (r *Rig) Must(err error) {
 	}
 }
 
-// Await polls until done returns true, and fails the test after Patience.
+// Await polls until done returns true, and fails the test after Patience, or ten times that in a soak.
 func (r *Rig) Await(what string, done func() bool) {
 	r.Helper()
-	deadline := time.Now().Add(Patience)
+	patience := Patience
+	if Soak() {
+		patience *= 10
+	}
+	deadline := time.Now().Add(patience)
 	for !done() {
 		if time.Now().After(deadline) {
-			r.Fatalf("gave up after %v waiting for %s", Patience, what)
+			r.Fatalf("gave up after %v waiting for %s", patience, what)
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
