@@ -67,7 +67,7 @@ func printUsage(out io.Writer, usage engine.Usage) {
 	showsCaller := func(c engine.Count) bool {
 		return c.Caller != scope.Everyone && (c.Used > 0 || c.From == string(scope.OverrideRate) || c.From == string(scope.Exempt))
 	}
-	if usage.Caller[0] != scope.ByAll && !slices.ContainsFunc(usage.Counts, showsCaller) {
+	if !slices.Contains(usage.Caller, scope.ByAll) && !slices.ContainsFunc(usage.Counts, showsCaller) {
 		fmt.Fprintf(out, nothingCounted, printable(strings.Join(usage.Caller, " ")))
 	}
 	printCounts(out, usage)
