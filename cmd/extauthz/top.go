@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -42,18 +43,20 @@ func printTop(out io.Writer, report admin.Top) {
 		fmt.Fprintln(out, "No request has been counted. Exempt and unlimited ones never are.")
 		return
 	}
-	cells := func(callers []top.Caller, i int) (name, count string) {
-		if i >= len(callers) {
-			return "", ""
-		}
-		return callers[i].Name, strconv.FormatInt(callers[i].Count, 10)
+	printCallers(out, report.Scopes, "HEAVIEST", "REQUESTS", func(s top.Scope) []top.Caller { return s.Heaviest })
+	fmt.Fprintln(out)
+	if !slices.ContainsFunc(report.Scopes, func(s top.Scope) bool { return len(s.MostRefused) > 0 }) {
+		fmt.Fprintln(out, "No caller stands out as refused.")
+		return
 	}
-	rows := newTable(out, "SCOPE", "HEAVIEST", "REQUESTS", "MOST REFUSED", "REFUSALS")
-	for _, scope := range report.Scopes {
-		for i := range max(len(scope.Heaviest), len(scope.MostRefused), 1) {
-			heavy, requests := cells(scope.Heaviest, i)
-			refused, refusals := cells(scope.MostRefused, i)
-			rows.row(scope.Name, heavy, requests, refused, refusals)
+	printCallers(out, report.Scopes, "MOST REFUSED", "REFUSALS", func(s top.Scope) []top.Caller { return s.MostRefused })
+}
+
+func printCallers(out io.Writer, scopes []top.Scope, who, what string, list func(top.Scope) []top.Caller) {
+	rows := newTable(out, "SCOPE", who, what)
+	for _, scope := range scopes {
+		for _, caller := range list(scope) {
+			rows.row(scope.Name, caller.Name, strconv.FormatInt(caller.Count, 10))
 		}
 	}
 	rows.flush()

@@ -178,13 +178,18 @@ func TestAFileOfOverridesLoadsWholeOrNotAtAll(t *testing.T) {
 func TestTopNamesCallersButNoSecretAndNoEscapeCode(t *testing.T) {
 	r := parallel(t)
 	envoy, limiter := behind(r, "memory:", operated)
-	statuses(r, envoy.User("alice"), get, "/upload", ok, ok, tooMany, tooMany)
 	statuses(r, envoy.User("bob", `{"org": "\u001b[2Jacme"}`), get, "/contact", ok)
+	contains(r, operate(r, limiter, "top"), "No caller stands out as refused.")
+	statuses(r, envoy.User("alice"), get, "/upload", ok, ok, tooMany, tooMany)
 	keyed := envoy.Client().With("x-api-key", "hunter2")
 	exhaust(r, keyed, "/contact", 2)
 
 	text := operate(r, limiter, "top")
-	contains(r, text, "On one replica", "upload user=alice 4 user=alice 2", `"org=\x1b[2Jacme"`)
+	contains(r, text, "On one replica", `"org=\x1b[2Jacme"`)
+	heaviest, mostRefused, _ := strings.Cut(text, "MOST REFUSED")
+	contains(r, heaviest, "upload user=alice 4")
+	contains(r, mostRefused, "upload user=alice 2")
+	lacks(r, mostRefused, "acme")
 	hidden := operateJSON[admin.Top](r, limiter, "top", "--scope", "contact").Scopes[0].MostRefused[0].Name
 
 	text += operate(r, limiter, "reset", hidden)
