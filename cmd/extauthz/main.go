@@ -52,6 +52,13 @@ func newRoot() *cobra.Command {
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages |", ".FlagUsages | plainSwitches |"))
 	root.AddCommand(newServe(), newValidate(), newExplain(), newUsage(), newReset(), newOverride(), newTop(), newVersion())
 	setUpCompletion(root)
+	// Left alone, help exits with 0 for a command that does not exist.
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		_, _, err := root.Find(topic)
+		return err
+	}
 	return root
 }
 

@@ -100,5 +100,7 @@ func TestCommandsThatPeopleGuess(t *testing.T) {
 	r := parallel(t)
 	equal(r, "version", command(r, 0, "version"), command(r, 0, "--version"))
 	contains(r, command(r, 1, "block"), "override")
+	contains(r, command(r, 1, "help", "block"), "override")
+	equal(r, "help", command(r, 0, "help", "reset"), command(r, 0, "reset", "--help"))
 	contains(r, command(r, 1, "serve", "--polcy", "p.yaml"), `did you mean "--policy"`)
 }
