@@ -36,7 +36,7 @@ const (
 )
 
 var kinds = [Kinds]struct{ label, advice string }{
-	UnknownScope:        {"unknown_scope", "a route names a scope that the policy lacks; add it under scopes, or correct the route"},
+	UnknownScope:        {"unknown_scope", "a route names a scope that the policy lacks; add it under scopes, or correct the route, which extauthz validate --envoy finds"},
 	MalformedRoute:      {"malformed_route", "a route has a malformed key; its keys are scope, cost (a whole number) and headers (x-rate-limit, github, ietf or none)"},
 	NoLimit:             {"no_limit", "no limit applied to a request; set default in the policy, name a scope on the route (none, if that is meant), and check that route_metadata_context_namespaces lists extauthz"},
 	NotHTTP:             {"not_http", "a check has no HTTP fields, so only its address is known; attach extauthz to HTTP ports only"},
