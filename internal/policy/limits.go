@@ -126,6 +126,9 @@ func (c compiler) by(rule *scope.Rule, spec *limitSpec) {
 			}
 		case scope.ByAddress, scope.ByAnon:
 			rule.By, rule.AnonymousOnly = append(rule.By, scope.Address), rule.AnonymousOnly || name.Value == scope.ByAnon
+			if name.Value == scope.ByAnon && c.policy.User == scope.NoFact {
+				c.warn(name.position, "no caller has a user, so this limit holds signed-in ones too; define user under identity, or write by: address")
+			}
 		case scope.User:
 			rule.By = append(rule.By, c.policy.User)
 			if c.policy.User == scope.NoFact && rule.SkipIfMissing {

@@ -81,6 +81,7 @@ func TestEachMistakeIsToldOnce(t *testing.T) {
 		base + "exempt: {path: /health}":                                 "scope: none",
 		base + "identity: {a: {header: HTTP_X_A}}":                       "warning: HTTP_X_A is how Django",
 		"default: anon\nscopes: {anon: 1/s}":                             "warning: in spite of its scope's name",
+		"default: s\nscopes: {s: {rate: 1/s, by: anon}}":                 "warning: no caller has a user, so this limit holds signed-in ones too",
 		limit("30/semester"):                                             `warning: "semester" counts by its first letter, which makes this 30/s`,
 		base + "routes: [{path: /a, scope: None}]":                       `did you mean "none"`,
 		limit("{by: user}"):                                              "has no rate",
