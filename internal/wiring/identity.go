@@ -11,8 +11,12 @@ import (
 func (c *checker) checkIdentities(ch chain) {
 	if c.policy.Proxies.Count > 0 || c.policy.Proxies.Ranges != nil {
 		c.checkSent(ch, "x-forwarded-for", "trusted_proxies")
-		if !ch.manager.at("use_remote_address").present() {
-			c.warn(ch.manager, "behind a proxy at 127.0.0.1, a client at a private address can choose its own; set use_remote_address: true, or false if no proxy is there")
+		const risk = "behind a proxy at 127.0.0.1, a client at a private address can choose its own; set use_remote_address: true"
+		switch setting := ch.manager.at("use_remote_address"); {
+		case !setting.isTrue() && c.onLoopback[ch.manager]:
+			c.warn(ch.manager, risk)
+		case !setting.present():
+			c.warn(ch.manager, risk+", or false if no proxy is there")
 		}
 	}
 	if c.policy.ExemptPreflight {

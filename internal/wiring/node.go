@@ -62,6 +62,9 @@ func (n node) texts() []string {
 	return texts
 }
 
+// joined writes a list as a route's key may: with commas between.
+func (n node) joined() string { return strings.Join(n.texts(), ",") }
+
 func (n node) lists(text string) bool { return slices.Contains(n.texts(), text) }
 
 // at follows field names, which Envoy takes as snake_case or camelCase.

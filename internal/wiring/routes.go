@@ -45,13 +45,24 @@ func (c *checker) checkRoute(ch chain, route node) (speaks bool) {
 		c.fail(misplaced, "this lacks a level; write metadata: {filter_metadata: {%s: ...}}", namespace)
 	}
 	for key, said := range route.at("metadata", "filter_metadata").pairs() {
-		// Such as ext_authz, or the filter's own name.
-		lookalike := strings.Contains(strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(key.Value)), namespace)
-		if key.Value != namespace && lookalike && slices.ContainsFunc(scope.RouteKeys, func(name string) bool { return said.at(name).present() }) {
-			c.fail(key, "extauthz reads no metadata under %q; write %s", key.Value, namespace)
+		if key.Value != namespace {
+			c.checkForeign(key, said, keys > 0)
 		}
 	}
 	return keys > 0
+}
+
+// checkForeign looks for what was meant for us in the metadata of another namespace.
+func (c *checker) checkForeign(namespace, said node, routeSpeaks bool) {
+	// Such as ext_authz, or the filter's own name.
+	lookalike := strings.Contains(strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(namespace.Value)), scope.RouteNamespace)
+	ours := func(name string) bool { return c.policy.Scopes[strings.TrimSpace(name)] != nil }
+	switch {
+	case lookalike && slices.ContainsFunc(scope.RouteKeys, func(name string) bool { return said.at(name).present() }):
+		c.fail(namespace, "extauthz reads no metadata under %q; write %s", namespace.Value, scope.RouteNamespace)
+	case !routeSpeaks && slices.ContainsFunc(strings.Split(said.at("scope").joined(), ","), ours):
+		c.warn(namespace, "this names a scope of the policy, but extauthz reads no metadata under %q; to limit the route by it, write %s", namespace.Value, scope.RouteNamespace)
+	}
 }
 
 // checkPaths checks that no other spelling of a path picks another route, and so another scope.
@@ -117,7 +128,7 @@ func (c *checker) checkMetadata(ch chain, namespace string, said node, prefix st
 // checkKey has the policy read one key of a route, as it would in a check.
 func (c *checker) checkKey(name string, value node) {
 	var route scope.Route
-	text := strings.Join(value.texts(), ",")
+	text := value.joined()
 	if route.Set(name, text); text == "" {
 		c.fail(value, "%s has no value; give it one, or remove it", name)
 	}

@@ -6,6 +6,7 @@ package wiring
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -40,6 +41,7 @@ type checker struct {
 	list   diagnostic.List
 
 	clusters, routeTables map[string][]node // by name
+	onLoopback            map[node]bool     // connection managers that only this host can reach
 }
 
 func (c *checker) fail(at node, format string, args ...any) {
@@ -61,6 +63,7 @@ type chain struct {
 
 func (c *checker) check() {
 	c.routeTables, c.clusters = byName(c.root.find(has("virtual_hosts"))), byName(c.findClusters())
+	c.onLoopback = c.findLoopbackManagers()
 	var chains []chain
 	managers := c.root.find(has("http_filters"))
 	for _, manager := range managers {
@@ -102,6 +105,18 @@ func (c *checker) findClusters() []node {
 		clusters = append(clusters, resources.at("static_resources", "clusters").items()...)
 	}
 	return clusters
+}
+
+func (c *checker) findLoopbackManagers() map[node]bool {
+	found := map[node]bool{}
+	for _, listener := range c.root.find(has("filter_chains")) {
+		if address, _ := netip.ParseAddr(listener.at("address", "socket_address", "address").text()); address.IsLoopback() {
+			for _, manager := range listener.find(has("http_filters")) {
+				found[manager] = true
+			}
+		}
+	}
+	return found
 }
 
 func (c *checker) chainsOf(manager node) (chains []chain) {

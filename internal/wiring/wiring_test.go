@@ -52,6 +52,9 @@ func TestEachMistakeIsFound(t *testing.T) {
 		{"scope: upload", "cost: 1.5", `error: cost: "1.5" could be a fraction`},
 		{"{extauthz: {scope: upload", "{ext_authz: {scope: upload", `error: extauthz reads no metadata under "ext_authz"`},
 		{"{extauthz: {scope: upload", "{envoy.filters.http.ext_authz: {scope: upload", `error: extauthz reads no metadata under "envoy.filters`},
+		{"{extauthz: {scope: upload", "{ratelimit: {scope: 'default, upload'", `warning: this names a scope of the policy, but extauthz reads no metadata under "ratelimit"`},
+		{"{extauthz: {scope: upload", "{oauth: {scope: write", ""},
+		{"{extauthz: {scope: upload", "{oauth: {scope: upload}, extauthz: {scope: upload", ""},
 		{"scope: upload", "scope: None", `did you mean "none"?`},
 		{"use_remote_address: true", "", "warning: behind a proxy at 127.0.0.1"},
 		{"route_metadata_context_namespaces: [extauthz]", "", "error: routes have extauthz metadata, which this filter never sends"},
@@ -95,6 +98,16 @@ func TestPathSettingsMatterOnlyWhereRoutesNameScopes(t *testing.T) {
 	envoy := regexp.MustCompile(`merge_slashes: true|metadata: \{filter_metadata.*`).ReplaceAllString(shipped(t), "")
 	if got := check(t, envoy); got != "" {
 		t.Error(got)
+	}
+}
+
+func TestAProxyOnThisHostNeedsTheRemoteAddress(t *testing.T) {
+	envoy := strings.Replace(shipped(t), "use_remote_address: true", "use_remote_address: false", 1)
+	if got := check(t, envoy); got != "" {
+		t.Errorf("on every address: %s", got)
+	}
+	if got := check(t, strings.Replace(envoy, "0.0.0.0", "127.0.0.1", 1)); !strings.HasSuffix(got, "set use_remote_address: true") {
+		t.Errorf("on loopback: %q", got)
 	}
 }
 
