@@ -17,7 +17,8 @@ import (
 )
 
 const aboutFacts = aboutCaller + `
-Give several facts of one caller for limits that go by several, or by plan.
+Give several facts of one caller for limits that go by several, or by plan,
+and their address to cover its limits and overrides too.
 The word all stands for the counts that everyone shares.`
 
 func newUsage() *cobra.Command {
@@ -39,36 +40,44 @@ func newReset() *cobra.Command {
 	})
 }
 
-func newCountsCommand[Answer any](path string, forPeople func(io.Writer, Answer), cmd *cobra.Command) *cobra.Command {
+func newCountsCommand[Answer any](path string, forPeople func(out io.Writer, answer Answer, onlyScope string), cmd *cobra.Command) *cobra.Command {
 	var server remote
 	var who engine.Who
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		who.Caller = args
 		answer, err := admin.Post[Answer](server.client(), path, who)
-		return show(cmd, &server, answer, err, forPeople)
+		return show(cmd, &server, answer, err, func(out io.Writer, answer Answer) { forPeople(out, answer, who.Scope) })
 	}
 	cmd.Flags().StringVar(&who.Scope, "scope", "", "only this `SCOPE`")
 	server.addFlags(cmd)
 	return cmd
 }
 
-const nothingCounted = "Nothing was counted for %s. To see how callers are spelt, run: extauthz top\n\n"
+func callerText(caller []string) string { return printable(strings.Join(caller, " ")) }
 
-func printCleared(out io.Writer, cleared engine.Cleared) {
-	if caller := printable(strings.Join(cleared.Caller, " ")); len(cleared.Scopes) == 0 {
-		fmt.Fprintf(out, nothingCounted, caller)
+func printNothingCounted(out io.Writer, caller []string, onlyScope string) {
+	if onlyScope != "" {
+		fmt.Fprintf(out, "Nothing was counted for %s in %s. Without --scope, usage shows every scope.\n\n", callerText(caller), onlyScope)
 	} else {
-		fmt.Fprintf(out, "Reset the counts of %s in %s.\n\n", caller, strings.Join(cleared.Scopes, ", "))
+		fmt.Fprintf(out, "Nothing was counted for %s. To see how callers are spelt, run: extauthz top\n\n", callerText(caller))
+	}
+}
+
+func printCleared(out io.Writer, cleared engine.Cleared, onlyScope string) {
+	if len(cleared.Scopes) == 0 {
+		printNothingCounted(out, cleared.Caller, onlyScope)
+	} else {
+		fmt.Fprintf(out, "Reset the counts of %s in %s.\n\n", callerText(cleared.Caller), strings.Join(cleared.Scopes, ", "))
 	}
 	printCounts(out, cleared.Usage)
 }
 
-func printUsage(out io.Writer, usage engine.Usage) {
+func printUsage(out io.Writer, usage engine.Usage, onlyScope string) {
 	showsCaller := func(c engine.Count) bool {
 		return c.Caller != scope.Everyone && (c.Used > 0 || c.From == string(scope.OverrideRate) || c.From == string(scope.Exempt))
 	}
 	if !slices.Contains(usage.Caller, scope.ByAll) && !slices.ContainsFunc(usage.Counts, showsCaller) {
-		fmt.Fprintf(out, nothingCounted, printable(strings.Join(usage.Caller, " ")))
+		printNothingCounted(out, usage.Caller, onlyScope)
 	}
 	printCounts(out, usage)
 }

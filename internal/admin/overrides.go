@@ -90,7 +90,7 @@ func (a *API) others(caller scope.Caller, except string) string {
 	if left == nil {
 		return ""
 	}
-	return "this caller also has " + strings.Join(left, ", ")
+	return "this caller still has " + strings.Join(left, ", ")
 }
 
 func (a *API) listOverrides(r *http.Request, q ListQuery) (List, error) {
@@ -124,10 +124,12 @@ func (a *API) setOverride(r *http.Request, spec override.Spec) (Changed, error) 
 func (a *API) removeOverride(r *http.Request, removal Removal) (Changed, error) {
 	caller := a.Engine.Policy().FormerCaller(removal.Caller)
 	err := fromBook(a.Overrides.Remove(r.Context(), caller, removal.Scope))
-	if !errors.Is(err, override.ErrNotFound) {
-		a.audit(r, "override removed", err, zap.Stringer("caller", caller), zap.String("scope", removal.Scope))
+	others := a.others(caller, removal.Scope)
+	if errors.Is(err, override.ErrNotFound) {
+		return Changed{}, fmt.Errorf("%w; %s", err, notes("give the caller and scope as extauthz override --list shows them", others))
 	}
-	return Changed{override.Spec{Caller: caller.String(), Scope: removal.Scope}, a.others(caller, removal.Scope)}, err
+	a.audit(r, "override removed", err, zap.Stringer("caller", caller), zap.String("scope", removal.Scope))
+	return Changed{override.Spec{Caller: caller.String(), Scope: removal.Scope}, others}, err
 }
 
 func (a *API) importOverrides(r *http.Request, q ImportQuery) (Imported, error) {

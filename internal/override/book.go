@@ -28,7 +28,7 @@ const (
 // The ways in which a change is refused.
 var (
 	ErrTooMany  = fmt.Errorf("that would make more than %d overrides; remove some, or use rate_from or plans", Max)
-	ErrNotFound = errors.New("there is no such override; give the caller and scope as extauthz override --list shows them")
+	ErrNotFound = errors.New("there is no such override")
 )
 
 // Book is a replica's overrides, kept in step with the shelf. It is a scope.Overrides.

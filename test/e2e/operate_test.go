@@ -78,6 +78,7 @@ func TestAResetCoversEveryPlanAndAnAnonymousCaller(t *testing.T) {
 		lacks(r, operate(r, limiter, append(words, "address=127.0.0.1")...), hint)
 	}
 	exhaust(r, envoy.Client(), "/", 5)
+	contains(r, operate(r, limiter, "reset", "user=alice", "--scope", "upload"), "Nothing was counted for user=alice in upload.")
 	contains(r, operate(r, limiter, "reset", "user=alice"), "Reset the counts of user=alice in api.")
 	operate(r, limiter, "reset", "address=::ffff:127.0.0.1")
 
@@ -110,7 +111,8 @@ func TestOverridesReachEveryReplicaAndSurviveRestarts(t *testing.T) {
 		contains(r, operate(r, f.replicas[1], "override", "--list"), "user=alice upload 4/hour never", "user=mallory (every) 0/s 2")
 		contains(r, f.replicas[0].Log(), `"msg":"override set","caller":"user=mallory"`)
 
-		contains(r, operate(r, f.replicas[0], "override", "user=mallory", "--rate", "9/day", "--scope", "upload"), "also has 0/s in every scope")
+		contains(r, operate(r, f.replicas[0], "override", "user=mallory", "--rate", "9/day", "--scope", "upload"), "still has 0/s in every scope")
+		contains(r, command(r, 1, "override", "user=alice", "--remove", "--admin", f.replicas[0].AdminAddr), "no such override", "still has 4/hour in upload")
 		lacks(r, operate(r, f.replicas[0], "usage", "user=mallory"), "passes")
 		operate(r, f.replicas[0], "override", "user=mallory", "--remove", "--scope", "upload")
 
@@ -173,6 +175,16 @@ func TestAFileOfOverridesLoadsWholeOrNotAtAll(t *testing.T) {
 		fmt.Sprintf("Sent all %d lines", rows+1), fmt.Sprintf("Overrides set: %d.", rows), "ignored: Notes")
 	f.awaitOverrides(rows)
 	passes(r, f.envoys[1].User("u4000"), "/upload", 4000, 4001)
+}
+
+func TestABlockedAddressHoldsItsSignedInUsers(t *testing.T) {
+	r := parallel(t)
+	envoy, limiter := behind(r, "memory:", operated)
+	operate(r, limiter, "override", "address=127.0.0.1", "--rate", "0/s")
+
+	refused(r, envoy.User("alice"), "/", 0)
+	passes(r, envoy.User("alice").From("127.0.0.2"), "/", 4, 5)
+	contains(r, operate(r, limiter, "usage", "user=alice", "address=127.0.0.1"), "blocked")
 }
 
 func TestTopNamesCallersButNoSecretAndNoEscapeCode(t *testing.T) {
