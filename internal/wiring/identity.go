@@ -13,7 +13,7 @@ func (c *checker) checkIdentities(ch chain) {
 		c.checkSent(ch, "x-forwarded-for", "trusted_proxies")
 		const risk = "behind a proxy at 127.0.0.1, a client at a private address can choose its own; set use_remote_address: true"
 		switch setting := ch.manager.at("use_remote_address"); {
-		case !setting.isTrue() && c.onLoopback[ch.manager]:
+		case !setting.isTrue() && c.loopbackManagers()[ch.manager]:
 			c.warn(ch.manager, risk)
 		case !setting.present():
 			c.warn(ch.manager, risk+", or false if no proxy is there")

@@ -52,10 +52,12 @@ func (c *checker) checkRoute(ch chain, route node) (speaks bool) {
 	return keys > 0
 }
 
+var dropSeparators = strings.NewReplacer("_", "", "-", "")
+
 // checkForeign looks for what was meant for us in the metadata of another namespace.
 func (c *checker) checkForeign(namespace, said node, routeSpeaks bool) {
 	// Such as ext_authz, or the filter's own name.
-	lookalike := strings.Contains(strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(namespace.Value)), scope.RouteNamespace)
+	lookalike := strings.Contains(strings.ToLower(dropSeparators.Replace(namespace.Value)), scope.RouteNamespace)
 	ours := func(name string) bool { return c.policy.Scopes[strings.TrimSpace(name)] != nil }
 	switch {
 	case lookalike && slices.ContainsFunc(scope.RouteKeys, func(name string) bool { return said.at(name).present() }):

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"extauthz/internal/diagnostic"
@@ -41,7 +42,8 @@ type checker struct {
 	list   diagnostic.List
 
 	clusters, routeTables map[string][]node // by name
-	onLoopback            map[node]bool     // connection managers that only this host can reach
+	// loopbackManagers are those that only this host can reach. Finding them walks the whole file.
+	loopbackManagers func() map[node]bool
 }
 
 func (c *checker) fail(at node, format string, args ...any) {
@@ -63,7 +65,7 @@ type chain struct {
 
 func (c *checker) check() {
 	c.routeTables, c.clusters = byName(c.root.find(has("virtual_hosts"))), byName(c.findClusters())
-	c.onLoopback = c.findLoopbackManagers()
+	c.loopbackManagers = sync.OnceValue(c.findLoopbackManagers)
 	var chains []chain
 	managers := c.root.find(has("http_filters"))
 	for _, manager := range managers {
