@@ -17,8 +17,7 @@ import (
 )
 
 const aboutFacts = aboutCaller + `
-Give several facts of one caller for limits that go by several, or by plan,
-and their address to cover its limits and overrides too.
+Give several facts of one caller for limits that go by several, by plan or by address.
 The word all stands for the counts that everyone shares.`
 
 func newUsage() *cobra.Command {
