@@ -58,7 +58,7 @@ The exit code is 1 if there is an error, and 0 if there are only warnings.`,
 				return errReported
 			}
 			if !asJSON {
-				fmt.Fprintf(out, "%s: ok (scopes: %d)\n", policyPath, len(p.Scopes))
+				fmt.Fprintf(out, "%s: ok (scopes: %d)\n", policyPath, p.DefinedScopes())
 			}
 			if !asJSON && envoyPath != "" {
 				fmt.Fprintf(out, "%s: ok\n", envoyPath)

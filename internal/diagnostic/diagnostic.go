@@ -51,12 +51,26 @@ func (l *List) Add(file string, line, column int, severity Severity, text string
 	*l = append(*l, Diagnostic{file, line, column, severity, message, fix})
 }
 
-// Sorted returns the list in the order of the file, with no repeats, which aliases cause.
+// maxShown is how many diagnostics of one file are worth reading.
+const maxShown = 1000
+
+// Sorted returns the list in the order of the file, with no repeats, which
+// aliases cause. One last diagnostic stands for those past maxShown.
 func (l List) Sorted() List {
 	slices.SortFunc(l, func(a, b Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Message, b.Message))
 	})
-	return slices.Compact(l)
+	l = slices.Compact(l)
+	if len(l) <= maxShown+1 {
+		return l
+	}
+	rest := l[maxShown]
+	rest.Message = fmt.Sprintf("%d more problems start here", len(l)-maxShown)
+	rest.Fix = "mend those above to see them"
+	if l[maxShown:].Failed() {
+		rest.Severity = Error
+	}
+	return append(slices.Clone(l[:maxShown]), rest)
 }
 
 // Failed reports whether the list has an error.

@@ -91,7 +91,7 @@ func explainRuling(s *scope.Selection, ruling scope.Ruling) ExplainedLimit {
 		return limit
 	}
 	claim := &s.Claims[ruling.Claim]
-	limit.Applies, limit.Why, limit.Caller = true, "from "+string(ruling.Reason), s.CallerName(ruling.Rule)
+	limit.Applies, limit.Why, limit.Caller = true, "from "+string(ruling.Reason), s.CallerName(ruling)
 	limit.Rate, limit.Algorithm = claim.Limit.String(), claim.Limit.Algorithm.String()
 	limit.Cost, limit.Shadow, limit.Store = claim.Cost, template.Shadow, template.Store
 	if claim.Cost != s.Cost {

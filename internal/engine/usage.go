@@ -114,7 +114,7 @@ func (e *Engine) usage(s *scope.Selection, shown []string) (Usage, error) {
 		if blocked {
 			count.RetryAfter = -1
 		}
-		count.Caller, count.DependsOn = s.CallerName(ruling.Rule), s.Lacks(ruling)
+		count.Caller, count.DependsOn = s.CallerName(ruling), s.Lacks(ruling)
 		usage.Counts = append(usage.Counts, count)
 	}
 	slices.SortStableFunc(usage.Counts, func(a, b Count) int { return strings.Compare(a.Scope, b.Scope) })

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"regexp"
@@ -37,9 +38,13 @@ func compile(r *report, doc *document) *scope.Policy {
 	p.OnError = c.onError(doc.OnStoreError, throttle.CountLocally)
 	p.DenyUnknown = c.choice(doc.UnknownScope, "unknown_scope", "default", "deny") == "deny"
 
+	parameters := c.choice(doc.PathParameters, "path_parameters", string(scope.InLastSegment), string(scope.Anywhere), string(scope.Nowhere))
+	p.PathParameters = cmp.Or(scope.PathParameters(parameters), scope.InLastSegment)
+
 	for _, entry := range doc.Scopes {
 		c.scope(entry.Key, entry.Value)
 	}
+	c.addPreflightScope()
 	p.Always, p.Default = c.scopeList(doc.Always), c.scopeList(doc.Default)
 	for _, entry := range doc.Scopes {
 		c.warnOfChosenCounts(p.Scopes[entry.Key.Value], entry.Value)

@@ -21,6 +21,7 @@ type document struct {
 	Default        []text              `key:"default" doc:"Scopes for a request whose route names none."`
 	Scopes         table[[]limitSpec]  `key:"scopes" doc:"Named lists of limits."`
 	Routes         []routeSpec         `key:"routes" doc:"For proxies that cannot send a scope. The first match wins."`
+	PathParameters text                `key:"path_parameters" enum:"last,anywhere,refuse" doc:"Where a path may have a ; parameter. Any other gets 400. Default last: in its last segment."`
 	Stores         table[text]         `key:"stores" doc:"Store URLs by name, beside --store. A change needs a restart."`
 	Headers        []text              `key:"headers" enum:"x-rate-limit,github,ietf,none" doc:"Styles of rate-limit headers. Default x-rate-limit."`
 	OnStoreError   text                `key:"on_store_error" enum:"local,allow,deny" doc:"What a limit does while its store gives no answer. Default local."`
@@ -54,13 +55,14 @@ type limitSpec struct {
 
 type routeSpec struct {
 	position
-	Host    []text `key:"host" doc:"Default: any."`
-	Method  []text `key:"method" doc:"Default: any."`
-	Path    text   `key:"path" doc:"The whole path. * matches one segment."`
-	Prefix  text   `key:"prefix" doc:"A path and all that lies under it. * matches one segment."`
-	Scope   []text `key:"scope" doc:"Scopes, or default, or none."`
-	Cost    text   `key:"cost" doc:"What one request counts as. Default 1."`
-	Headers []text `key:"headers" enum:"x-rate-limit,github,ietf,none" doc:"As the policy's, for this route."`
+	Host         []text `key:"host" doc:"Default: any."`
+	Method       []text `key:"method" doc:"Default: any."`
+	Path         text   `key:"path" doc:"The whole path. * matches one segment."`
+	Prefix       text   `key:"prefix" doc:"A path and all that lies under it. * matches one segment."`
+	FormatSuffix text   `key:"format_suffix" doc:"true also matches the path with any suffix, such as /upload.json."`
+	Scope        []text `key:"scope" doc:"Scopes, or default, or none."`
+	Cost         text   `key:"cost" doc:"What one request counts as. Default 1."`
+	Headers      []text `key:"headers" enum:"x-rate-limit,github,ietf,none" doc:"As the policy's, for this route."`
 }
 
 // position is a place in the file. It is zero for what the file leaves out.

@@ -89,6 +89,14 @@ func (c compiler) source(spec *sourceSpec) scope.Source {
 	return source
 }
 
+// normal spells a value of a fact as a request's would be.
+func (c compiler) normal(fact scope.Fact, value string) string {
+	if fact == scope.NoFact {
+		return value
+	}
+	return c.policy.Identities[fact].Normal(value)
+}
+
 // clientWrites reports whether a client can choose the fact's value.
 func (c compiler) clientWrites(fact scope.Fact) bool {
 	return fact != scope.NoFact && slices.ContainsFunc(c.policy.Identities[fact].Sources, func(s scope.Source) bool {
@@ -126,11 +134,11 @@ func (c compiler) addressRange(t text) (netip.Prefix, bool) {
 }
 
 func (c compiler) proxies(list []text) {
+	c.policy.Proxies.ThisHost = thisHost()
 	list = splitCommas(list)
 	if len(list) == 0 || len(list) == 1 && strings.EqualFold(list[0].Value, "none") {
 		return
 	}
-	c.policy.Proxies.ThisHost = thisHost()
 	if _, err := strconv.Atoi(list[0].Value); err == nil && len(list) == 1 {
 		c.policy.Proxies.Count = c.number(list[0], "trusted_proxies", 0, maxProxies)
 		return
@@ -180,7 +188,7 @@ func (c compiler) exempt(exempt table[[]text]) {
 			c.mustBeVouchedFor(entry.Key.position, fact, "exempt")
 			values := make(map[string]bool, len(entry.Value))
 			for _, value := range entry.Value {
-				values[value.Value] = true
+				values[c.normal(fact, value.Value)] = true
 			}
 			c.policy.Identities[fact].Exempt = values
 		}

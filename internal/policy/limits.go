@@ -42,6 +42,16 @@ func (c compiler) scope(name text, specs []limitSpec) {
 	}
 }
 
+// addPreflightScope gives the policy its scope for CORS preflights, unless the file has.
+func (c compiler) addPreflightScope() {
+	if c.policy.Scopes[scope.PreflightScope] != nil {
+		return
+	}
+	limit := limitSpec{Rate: text{Value: "600/min"}, By: []text{{Value: scope.ByAddress}}}
+	c.scope(text{Value: scope.PreflightScope}, []limitSpec{limit})
+	c.policy.Scopes[scope.PreflightScope].BuiltIn = true
+}
+
 // sameCount reports whether two rules share a count, at their plain rates or under some plan.
 func sameCount(a, b *scope.Rule) bool {
 	under := func(plan string) bool {
@@ -191,7 +201,7 @@ func (c compiler) callers(rule *scope.Rule, callers table[text]) {
 				rule.Ranges.Insert(prefix, limit)
 			}
 		} else if rule.Callers != nil {
-			rule.Callers[caller.Key.Value] = limit
+			rule.Callers[c.normal(rule.By[0], caller.Key.Value)] = limit
 			if _, err := netip.ParsePrefix(caller.Key.Value); err == nil {
 				c.warn(caller.Key.position, "this is read as the name of a %s, not as a range; for addresses write by: address", rule.Template.By)
 			}

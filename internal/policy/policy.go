@@ -14,9 +14,12 @@ import (
 // MaxBytes is the size of the largest policy file.
 const MaxBytes = 16 << 20
 
+// maxItems bounds its lines and list items.
+const maxItems = 1_000_000
+
 // Parse returns the policy in content, which is nil if the diagnostics have an error.
 func Parse(name string, content []byte) (*scope.Policy, diagnostic.List) {
-	root, problems := yamlfile.Parse(name, content)
+	root, problems := yamlfile.Parse(name, content, maxItems)
 	if root == nil {
 		return nil, problems
 	}
@@ -32,6 +35,6 @@ func Parse(name string, content []byte) (*scope.Policy, diagnostic.List) {
 
 // ForRate returns the policy that holds every address to one rate.
 func ForRate(rate throttle.Rate) *scope.Policy {
-	policy, _ := Parse("--rate", []byte("{always: address, scopes: {address: {by: address, rate: "+rate.String()+"}}}"))
+	policy, _ := Parse("--rate", []byte("{always: address, path_parameters: anywhere, scopes: {address: {by: address, rate: "+rate.String()+"}}}"))
 	return policy
 }

@@ -76,6 +76,8 @@ func TestEachMistakeIsToldOnce(t *testing.T) {
 		base + "routes: [{host: '*.a.test', scope: s}]":                  "is not a host",
 		base + "routes: [{prefix: /a, scope: s}, {path: /a/b, cost: 2}]": "warning: requests for this route match the route at line 3",
 		base + "routes: [{path: '/u/:id', scope: s}]":                    "write * for one whole segment",
+		base + "routes: [{path: /a.*, scope: s}]":                        "add format_suffix: true",
+		base + "path_parameters: never":                                  "(anywhere, last, refuse)",
 		base + "routes: [{method: PSOT, scope: s}]":                      `warning: "PSOT" is an unusual method; did you mean "POST"`,
 		base + "routes: [{scope: s, cost: 2}]":                           "warning: a cost of 2 never fits",
 		base + "exempt: {path: /health}":                                 "scope: none",
@@ -161,6 +163,7 @@ func TestHostileFilesAreRefused(t *testing.T) {
 	}
 	for want, texts := range map[string][]string{
 		"aliases nest": {bomb(9, 1), bomb(7, 20), "scopes: &a {<<: *a}"},
+		"list items":   {"always: [" + strings.Repeat("a,", 7<<20) + "]", "always:\n" + strings.Repeat("- a\n", 3<<20), strings.Repeat("a:\r", 5<<20)},
 		"depth":        {strings.Repeat("[", 100_000)},
 	} {
 		for _, text := range texts {
@@ -193,4 +196,11 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestVeryManyMistakesAreCutShort(t *testing.T) {
+	_, problems := Parse("p", []byte("default: s\nscopes: {s: 1/s}\nexempt: {address: ["+strings.Repeat("x,", 5000)+"]}"))
+	if last := problems[len(problems)-1].String(); len(problems) != 1001 || !strings.Contains(last, "error: 4000 more") {
+		t.Errorf("%d mistakes are listed, and the last is: %s", len(problems), last)
+	}
 }

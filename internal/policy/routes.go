@@ -20,6 +20,7 @@ var usualMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OP
 func (c compiler) route(spec *routeSpec) {
 	before := len(c.list)
 	route, path := c.routeKeys(spec), c.routePath(spec)
+	formatSuffix := c.flag(spec.FormatSuffix, "format_suffix")
 	hosts, methods := splitCommas(spec.Host), splitCommas(spec.Method)
 	for _, host := range hosts {
 		if strings.ContainsAny(host.Value, "*/ ") {
@@ -42,7 +43,7 @@ func (c compiler) route(spec *routeSpec) {
 	orAny := func(list []text) []text { return append(list, text{})[:max(len(list), 1)] }
 	for _, host := range orAny(hosts) {
 		for _, method := range orAny(methods) {
-			pattern := scope.Pattern{Host: host.Value, Method: method.Value, Path: path, Prefix: !spec.Path.written()}
+			pattern := scope.Pattern{Host: host.Value, Method: method.Value, Path: path, Prefix: !spec.Path.written(), FormatSuffix: formatSuffix}
 			if earlier, hidden := c.policy.Routes.Add(pattern, route); hidden && earlier.Origin != route.Origin {
 				c.warn(spec.position, "requests for this route match %s first; move this one above it", earlier.Origin)
 			}
@@ -68,6 +69,8 @@ func (c compiler) routePath(spec *routeSpec) string {
 		c.fail(path.position, "%.80q is not a path; start it with /", path.Value)
 	case strings.ContainsAny(path.Value, "?#"):
 		c.fail(path.position, "routes match with the query dropped; remove it from %.80q", path.Value)
+	case strings.HasSuffix(path.Value, ".*") || strings.HasSuffix(path.Value, "(.:format)"):
+		c.fail(path.position, "%.80q has a pattern that routes lack; remove the suffix, and add format_suffix: true", path.Value)
 	case slices.ContainsFunc(strings.Split(path.Value, "/"), partialWildcard):
 		c.fail(path.position, "%.80q has a pattern that routes lack; write * for one whole segment, and prefix for all that lies under a path", path.Value)
 	}

@@ -83,13 +83,31 @@ func (p Proxies) client(req Request) (client netip.Addr, ignored bool) {
 				return client, false
 			}
 		}
-	case peer.IsPrivate():
-		return peer, p.hops(req, peer) != ""
-	case peer.IsLoopback():
-		list, _ := req.Header("x-forwarded-for")
-		return peer, strings.Contains(list, ",")
 	}
-	return peer, false
+	return peer, p.looksForwarded(req, peer, isIP)
+}
+
+// sharedAddresses is the range of carrier-grade NAT, which clusters use for pods and nodes too.
+var sharedAddresses = netip.MustParsePrefix("100.64.0.0/10")
+
+// looksForwarded reports whether an untrusted peer seems to be a proxy. A
+// public peer never does, since any client can send x-forwarded-for.
+func (p Proxies) looksForwarded(req Request, peer netip.Addr, isIP bool) bool {
+	nearby := !isIP || peer.IsPrivate() || peer.IsLoopback() || peer.IsLinkLocalUnicast() || sharedAddresses.Contains(peer)
+	if !nearby {
+		return false
+	}
+	hops := p.hops(req, peer)
+	if hops == "" {
+		return false
+	}
+	if list, _ := req.Header("x-forwarded-for"); strings.Contains(list, ",") {
+		return true
+	}
+	// A lone entry may be the address of Envoy's host. An Envoy that appends
+	// one also sets this header.
+	external, _ := req.Header("x-envoy-external-address")
+	return external == ""
 }
 
 // addressText is the name that an address is counted under: for IPv6 its

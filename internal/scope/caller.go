@@ -51,7 +51,8 @@ func (p *Policy) ParseCaller(text string) (Caller, error) {
 		return p.addressCaller(value)
 	}
 	_, hidden := hiddenDigest(value)
-	return Caller{p.Identities[fact].Name, value, hidden && p.Identities[fact].Secret()}, nil
+	identity := &p.Identities[fact]
+	return Caller{identity.Name, identity.Normal(value), hidden && identity.Secret()}, nil
 }
 
 // FormerCaller reads a caller as it is shown, even if the policy no longer has its identity.

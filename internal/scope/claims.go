@@ -10,18 +10,55 @@ import (
 // claimAll rules on every limit of the chosen scopes, and on the caller's overrides.
 func (s *Selection) claimAll(exempt bool) {
 	for _, scope := range s.Scopes {
-		first := len(s.Claims)
-		for _, rule := range scope.Rules {
-			if reason := s.reasonToPass(rule, exempt); reason != "" {
-				s.pass(rule, reason)
-			} else {
-				limit, reason := s.rateOf(rule)
-				s.claim(rule, limit, reason, first)
-			}
-		}
-		s.claimOverridesOf(scope.Scope, first)
+		s.claimScope(scope.Scope, exempt)
 	}
+	s.claimPreflight()
 	s.claimOverridesOfAll()
+}
+
+func (s *Selection) claimScope(scope *Scope, exempt bool) {
+	first := len(s.Claims)
+	for _, rule := range scope.Rules {
+		if reason := s.reasonToPass(rule, exempt); reason != "" {
+			s.pass(rule, reason)
+			continue
+		}
+		limit, reason := s.rateOf(rule)
+		if s.sparesPreflight(rule, limit) {
+			s.pass(rule, Preflight)
+			continue
+		}
+		s.claim(rule, limit, reason, first)
+	}
+	s.claimOverridesOf(scope, first)
+}
+
+// claimSecondValues charges a request that has a cookie twice to the counts of
+// both values. Browsers send such requests, and servers differ on which value
+// they believe.
+func (s *Selection) claimSecondValues(overrides Overrides, exempt bool) {
+	if !slices.ContainsFunc(s.Facts, func(k Known) bool { return k.second != "" }) {
+		return
+	}
+	other := Selection{Policy: s.Policy, Facts: slices.Clone(s.Facts), Scopes: s.Scopes, Cost: s.Cost, address: s.address, off: s.off}
+	for i, known := range other.Facts {
+		if known.second != "" {
+			other.Facts[i] = Known{Value: known.Source.normal(known.second), Source: known.Source, asSent: known.second}
+		}
+	}
+	other.findOverrides(overrides)
+	other.claimAll(exempt)
+	for _, ruling := range other.Rulings {
+		if ruling.Claim == NoClaim {
+			continue
+		}
+		claim := other.Claims[ruling.Claim]
+		if !slices.ContainsFunc(s.Claims, func(c throttle.Claim) bool { return c.Count() == claim.Count() }) {
+			ruling.Claim = len(s.Claims)
+			s.Rulings = append(s.Rulings, ruling)
+			s.Claims = append(s.Claims, claim)
+		}
+	}
 }
 
 // reasonToPass says why a rule does not count this request, if it does not.
@@ -42,7 +79,7 @@ func (s *Selection) reasonToPass(rule *Rule, exempt bool) Reason {
 }
 
 func (s *Selection) pass(rule *Rule, reason Reason) {
-	s.Rulings = append(s.Rulings, Ruling{rule, reason, NoClaim})
+	s.Rulings = append(s.Rulings, Ruling{rule, reason, NoClaim, s.Facts})
 }
 
 // rateOf returns the strongest of the rule's rates that fits the caller.
@@ -91,6 +128,6 @@ func (s *Selection) claim(rule *Rule, limit *throttle.Limit, reason Reason, firs
 			return
 		}
 	}
-	s.Rulings = append(s.Rulings, Ruling{rule, reason, len(s.Claims)})
+	s.Rulings = append(s.Rulings, Ruling{rule, reason, len(s.Claims), s.Facts})
 	s.Claims = append(s.Claims, claim)
 }

@@ -2,7 +2,8 @@ package scope
 
 import (
 	"cmp"
-	"net/url"
+	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -44,63 +45,118 @@ type Source struct {
 
 func (s *Source) String() string { return string(s.Kind) + " " + s.Name }
 
-// read returns the source's value. An ambiguous one has several, of which the
-// application might believe another than we count.
-func (s *Source) read(req Request) (value string, ambiguous bool) {
+// Normal spells a value that an operator or the policy gives as a request's would be.
+func (i *Identity) Normal(value string) string {
+	if len(i.Sources) == 0 {
+		return value
+	}
+	return i.Sources[0].normal(value)
+}
+
+// normal gives one spelling to the values that applications take as the same.
+func (s *Source) normal(value string) string {
+	switch {
+	case s.Kind == FromHeader && (s.Name == "authorization" || s.Name == "proxy-authorization"):
+		return normalCredential(value)
+	case s.Kind == FromCookie:
+		return normalCookie(value)
+	}
+	return value
+}
+
+// sourceValue is what a request has in one source.
+type sourceValue struct {
+	value string
+	// second is another value, if the request may honestly have two.
+	second string
+	// ambiguous means that it has several, of which the application might believe any.
+	ambiguous bool
+}
+
+func (s *Source) read(req Request) sourceValue {
 	switch s.Kind {
 	case FromHeader:
-		return req.Header(s.Name)
+		value, repeated := req.Header(s.Name)
+		return sourceValue{value: strings.Trim(value, " \t"), ambiguous: repeated}
 	case FromClaim:
-		return req.Claim(s.Name), false
+		return sourceValue{value: req.Claim(s.Name)}
 	case FromQuery:
 		return queryValue(req.Path(), s.Name)
 	case FromCookie:
 		cookies, _ := req.Header("cookie")
-		return cookieValue(cookies, s.Name), false
+		return cookieValue(cookies, s.Name)
 	case FromPrincipal:
 		if s.Name == "xfcc" {
 			certificates, _ := req.Header("x-forwarded-client-cert")
-			return forwardedPrincipal(certificates)
+			name, ambiguous := forwardedPrincipal(certificates)
+			return sourceValue{value: name, ambiguous: ambiguous}
 		}
 	}
-	return req.Principal(), false
+	return sourceValue{value: req.Principal()}
 }
 
 // queryValue does not use url.ParseQuery, which a client could make skip the
 // parameter, with a semicolon or with very many others.
-func queryValue(path, name string) (value string, ambiguous bool) {
+func queryValue(path, name string) sourceValue {
 	_, query, _ := strings.Cut(path, "?")
+	var value string
 	found := false
 	for pair := range strings.SplitSeq(query, "&") {
-		if key, text, _ := strings.Cut(pair, "="); unescape(url.QueryUnescape, key) == name {
-			text = unescape(url.QueryUnescape, text)
-			if found && text != value {
-				return "", true
-			}
-			value, found = text, true
+		key, text, _ := strings.Cut(pair, "=")
+		if decodeQuery(key) != name {
+			continue
 		}
+		text = decodeQuery(text)
+		if found && text != value {
+			return sourceValue{ambiguous: true}
+		}
+		value, found = text, true
 	}
-	return value, false
+	return sourceValue{value: value}
 }
 
-// unescape leaves text with a broken escape as it is, as most servers do.
-func unescape(decode func(string) (string, error), text string) string {
-	if decoded, err := decode(text); err == nil {
-		return decoded
-	}
-	return text
+func decodeQuery(text string) string {
+	return decodeEscapes(strings.ReplaceAll(text, "+", " "), "")
 }
 
-// cookieValue returns the first cookie of that name. Commas separate too,
-// since that is how Envoy joins cookie headers.
-func cookieValue(cookies, name string) string {
+// cookieValue returns the cookie of that name. A browser sends two if they
+// were set for different paths or domains. Commas separate too, since that is
+// how Envoy joins cookie headers.
+func cookieValue(cookies, name string) sourceValue {
+	var found sourceValue
 	for pair := range strings.FieldsFuncSeq(cookies, func(r rune) bool { return r == ';' || r == ',' }) {
-		if key, value, _ := strings.Cut(pair, "="); strings.TrimSpace(key) == name {
-			return strings.Trim(value, `" `)
+		key, value, _ := strings.Cut(pair, "=")
+		if strings.TrimSpace(key) != name {
+			continue
+		}
+		value = strings.Trim(value, "\" \t")
+		switch {
+		case value == "" || value == found.value || value == found.second:
+		case found.value == "":
+			found.value = value
+		case found.second == "":
+			found.second = value
+		default:
+			return sourceValue{ambiguous: true}
 		}
 	}
-	return ""
+	return found
 }
+
+// normalCookie decodes %41, as Express, PHP and Rails do, and \101, as Django does.
+func normalCookie(value string) string {
+	if strings.Contains(value, `\`) {
+		value = cookieEscape.ReplaceAllStringFunc(value, func(escape string) string {
+			if code, err := strconv.ParseUint(escape[1:], 8, 8); err == nil && len(escape) == 4 {
+				return string(rune(code))
+			}
+			return escape[1:]
+		})
+	}
+	return decodeEscapes(value, "")
+}
+
+var cookieEscape = regexp.MustCompile(`\\([0-3][0-7][0-7]|.)`)
 
 // forwardedPrincipal names the client in the last element of an
 // x-forwarded-client-cert header, which is the one that the nearest proxy added.

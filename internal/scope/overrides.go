@@ -40,6 +40,10 @@ func (s *Selection) findOverrides(overrides Overrides) {
 			continue
 		}
 		found := overrides.Of(s.caller(fact))
+		if known := s.Facts[fact]; len(found) == 0 && known.asSent != known.Value && known.asSent != "" {
+			// A stored override of a secret is only a digest, which may be that of any spelling.
+			found = overrides.Of(Caller{Identity: s.Policy.Identities[fact].Name, Value: known.asSent})
+		}
 		for i := range found {
 			if found[i].Expires == 0 || !found[i].Expired(throttle.Now()) {
 				s.overrides = append(s.overrides, applying{&found[i], fact})
@@ -107,5 +111,9 @@ func (s *Selection) claimOverride(o applying, scope string, model *Rule, first i
 		rule.Template.Algorithm = throttle.Unset
 	}
 	limit, _ := rule.Template.WithRate(o.Rate) // the algorithm now fits the period
+	if model != nil && s.sparesPreflight(model, limit) {
+		s.pass(rule, Preflight)
+		return
+	}
 	s.claim(rule, limit, OverrideRate, first)
 }

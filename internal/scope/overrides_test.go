@@ -63,7 +63,7 @@ func TestASecretCallerIsNamedByWhatIsShown(t *testing.T) {
 	p := load(t, "identity: {key: {header: x-api-key}}\ndefault: s\nscopes: {s: {rate: 1/s, by: key}}")
 	var request, impostor scope.Selection
 	p.Resolve(describe("x-api-key=hunter2"), nil, &request)
-	shown := request.CallerName(request.Rulings[0].Rule)
+	shown := request.CallerName(request.Rulings[0])
 	caller, err := p.ParseCaller(shown)
 	if err != nil || p.Survey([]scope.Caller{caller}, nil).Claims[0].Count() != request.Claims[0].Count() {
 		t.Errorf("%s names another count (%v)", shown, err)

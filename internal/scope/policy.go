@@ -19,6 +19,8 @@ const (
 	// As a scope on a route.
 	DefaultScopes = "default"
 	NoScopes      = "none"
+	// As a scope: the one that counts CORS preflights. Every policy has it.
+	PreflightScope = "preflight"
 	// As a limit's `by`.
 	ByAddress = "address"
 	ByAnon    = "anon"
@@ -52,6 +54,7 @@ type Policy struct {
 	Scopes          map[string]*Scope
 	Always, Default []*Scope
 	Routes          Routes
+	PathParameters  PathParameters
 	Headers         Styles
 	DenyUnknown     bool // answer 500 to a route that makes no sense
 
@@ -91,6 +94,14 @@ func (p *Policy) RouteScopes(yield func(string) bool) {
 	}
 }
 
+// DefinedScopes returns how many scopes the file defines.
+func (p *Policy) DefinedScopes() int {
+	if p.Scopes[PreflightScope].BuiltIn {
+		return len(p.Scopes) - 1
+	}
+	return len(p.Scopes)
+}
+
 // CheckScope says what is wrong with a scope that an operator names.
 func (p *Policy) CheckScope(name string) error {
 	if p.Scopes[name] != nil {
@@ -103,6 +114,8 @@ func (p *Policy) CheckScope(name string) error {
 type Scope struct {
 	Name  string
 	Rules []*Rule
+	// BuiltIn is set for the scope preflight, if the file does not define it.
+	BuiltIn bool
 }
 
 // Rule is one limit as the policy states it: whom it counts, and at what rates.

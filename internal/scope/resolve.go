@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -25,8 +26,11 @@ func (p *Policy) Resolve(req Request, overrides Overrides, s *Selection) {
 	if s.Fault.Status != 0 {
 		return
 	}
+	s.preflight = p.isPreflight(req)
+	exempt := s.exempt() || p.ExemptPreflight && s.preflight
 	s.findOverrides(overrides)
-	s.claimAll(s.exempt() || p.ExemptPreflight && isPreflight(req))
+	s.claimAll(exempt)
+	s.claimSecondValues(overrides, exempt)
 	if len(s.Claims) == 0 && !s.unlimitedOnPurpose() {
 		s.note(sign.NoLimit, fmt.Sprintf("route's scope: %.80q", s.Route.Scope))
 	}
@@ -38,39 +42,87 @@ func (s *Selection) identify(req Request) {
 		s.note(sign.IgnoredForwardedFor, "")
 	}
 	s.Facts = append(s.Facts, Known{Value: s.Policy.addressText(s.address)})
-	for _, identity := range s.Policy.Identities[1:] {
-		var known Known
-		for i := 0; i < len(identity.Sources) && known.Value == ""; i++ {
-			source := &identity.Sources[i]
-			value, ambiguous := source.read(req)
-			if ambiguous {
-				s.Fault = Fault{http.StatusBadRequest, fmt.Sprintf("The %s has more than one value. Send it once.", source)}
-			} else if value != "" {
-				known = Known{Value: value, Source: source}
-			}
-		}
-		s.Facts = append(s.Facts, known)
+	for i := 1; i < len(s.Policy.Identities); i++ {
+		s.Facts = append(s.Facts, s.read(&s.Policy.Identities[i], req))
 	}
 	if plan := s.Value(s.Policy.Plan); plan != "" && len(s.Policy.Plans) > 0 && !s.Policy.Plans[plan] {
 		s.note(sign.UnknownPlan, "")
 	}
+	if s.Policy.User != NoFact && s.Value(s.Policy.User) == "" {
+		if authorization, _ := req.Header("authorization"); hidesJWT(authorization) {
+			s.Fault = Fault{http.StatusBadRequest, "The Authorization header is misspelt. Write Bearer, a space, and the token."}
+		}
+	}
 }
 
+// read returns the value of an identity's first source that has one.
+func (s *Selection) read(identity *Identity, req Request) Known {
+	for i := range identity.Sources {
+		source := &identity.Sources[i]
+		found := source.read(req)
+		if found.ambiguous {
+			s.Fault = Fault{http.StatusBadRequest, fmt.Sprintf("The %s has more than one value. Send it once.", source)}
+		} else if found.value != "" {
+			return Known{Value: source.normal(found.value), Source: source, asSent: found.value, second: found.second}
+		}
+	}
+	return Known{}
+}
+
+// chooseScopes takes the scopes of every route that the request may reach.
 func (s *Selection) chooseScopes(req Request) {
-	s.Route = req.Route()
-	if s.Route.Stray != "" {
-		s.misrouted(sign.MalformedRoute, fmt.Sprintf("%.80q is not a key", s.Route.Stray))
+	s.findRoutes(req)
+	s.Route = s.routes[0]
+	s.off = true
+	s.Cost = 0
+	for _, route := range slices.Backward(s.routes) { // so that the first route's headers win
+		s.readHeaders(route)
 	}
-	if !s.Route.Says() {
-		s.Route = s.Policy.Routes.match(req)
+	for _, route := range s.routes {
+		cost := s.costOf(route)
+		if strings.TrimSpace(route.Scope) != NoScopes {
+			s.off = false
+			s.Cost = max(s.Cost, cost)
+			s.chooseScopesOf(route)
+		}
 	}
-	s.readRouteKeys()
-	switch names := s.Route.Scope; {
+	if s.off {
+		s.Cost = 1
+		return
+	}
+	s.choose("always", s.Policy.Always...)
+}
+
+// findRoutes finds at least one route. There are more if servers could read the path in several ways.
+func (s *Selection) findRoutes(req Request) {
+	proxyRoute := req.Route()
+	if proxyRoute.Stray != "" {
+		s.misrouted(sign.MalformedRoute, fmt.Sprintf("%.80q is not a key", proxyRoute.Stray))
+	}
+	if proxyRoute.Says() || !req.HTTP() {
+		s.routes = append(s.routes, proxyRoute)
+	}
+	if !req.HTTP() {
+		return
+	}
+	path := withoutQuery(req.Path())
+	if refusal := s.Policy.PathParameters.refusal(path); refusal != "" {
+		s.Fault = Fault{http.StatusBadRequest, refusal}
+	}
+	var ok bool
+	s.routes, ok = s.Policy.Routes.appendRoutes(s.routes, req, path)
+	if !ok {
+		s.Fault = Fault{http.StatusBadRequest, "The path can be read in too many ways. Write it without dot segments, doubled slashes or parameters."}
+		s.routes = append(s.routes, Route{})
+	}
+}
+
+func (s *Selection) chooseScopesOf(route Route) {
+	switch names := route.Scope; {
+	case names == "" && len(s.routes) > 1:
+		s.choose("default, for one reading of the path", s.Policy.Default...)
 	case names == "":
 		s.choose("default, as the route names no scope", s.Policy.Default...)
-	case strings.TrimSpace(names) == NoScopes:
-		s.off = true
-		return
 	case strings.Count(names, ",") >= MaxScopesInList:
 		s.misrouted(sign.MalformedRoute, fmt.Sprintf("scope has more than %d names", MaxScopesInList))
 		s.choose("default, in place of a malformed list", s.Policy.Default...)
@@ -79,24 +131,34 @@ func (s *Selection) chooseScopes(req Request) {
 			s.chooseNamed(strings.TrimSpace(name))
 		}
 	}
-	s.choose("always", s.Policy.Always...)
 }
 
-func (s *Selection) readRouteKeys() {
-	if s.Route.Cost != "" {
-		if cost, err := throttle.ParseAmount(strings.TrimSpace(s.Route.Cost)); err != nil {
-			s.misrouted(sign.MalformedRoute, "cost: "+err.Error())
-		} else {
-			s.Cost = cost
-		}
+func (s *Selection) costOf(route Route) int64 {
+	if route.Cost == "" {
+		return 1
 	}
-	if s.Route.Headers != "" {
-		if styles, err := ParseStyles(s.Route.Headers); err != nil {
-			s.misrouted(sign.MalformedRoute, "headers: "+err.Error())
-		} else {
-			s.Headers = styles
-		}
+	text := strings.TrimSpace(route.Cost)
+	cost, err := throttle.ParseAmount(text)
+	if err == nil {
+		return cost
 	}
+	s.misrouted(sign.MalformedRoute, "cost: "+err.Error())
+	if errors.Is(err, throttle.ErrTooLarge) {
+		return throttle.MaxN + 1 // no limit has room for it
+	}
+	return 1
+}
+
+func (s *Selection) readHeaders(route Route) {
+	if route.Headers == "" {
+		return
+	}
+	styles, err := ParseStyles(route.Headers)
+	if err != nil {
+		s.misrouted(sign.MalformedRoute, "headers: "+err.Error())
+		return
+	}
+	s.Headers = styles
 }
 
 func (s *Selection) chooseNamed(name string) {
@@ -116,10 +178,14 @@ func (s *Selection) chooseNamed(name string) {
 
 func (s *Selection) choose(why string, scopes ...*Scope) {
 	for _, scope := range scopes {
-		if !slices.ContainsFunc(s.Scopes, func(c Chosen) bool { return c.Scope == scope }) {
+		if !s.hasScope(scope) {
 			s.Scopes = append(s.Scopes, Chosen{scope, why})
 		}
 	}
+}
+
+func (s *Selection) hasScope(scope *Scope) bool {
+	return slices.ContainsFunc(s.Scopes, func(c Chosen) bool { return c.Scope == scope })
 }
 
 // misrouted notes a route that does not fit the policy. The two roll out
@@ -138,15 +204,6 @@ func (s *Selection) exempt() bool {
 		}
 	}
 	return s.Policy.ExemptAddresses.Contains(s.address)
-}
-
-func isPreflight(req Request) bool {
-	if req.Method() != http.MethodOptions {
-		return false
-	}
-	origin, _ := req.Header("origin")
-	method, _ := req.Header("access-control-request-method")
-	return origin != "" && method != ""
 }
 
 func (s *Selection) unlimitedOnPurpose() bool {

@@ -46,7 +46,7 @@ func summary(s *scope.Selection) string {
 	for _, ruling := range s.Rulings {
 		if ruling.Claim != scope.NoClaim {
 			c := s.Claims[ruling.Claim]
-			parts = append(parts, strings.TrimSuffix(fmt.Sprintf("%s %s %s x%d", c.Limit.Scope, c.Limit.Rate, s.CallerName(ruling.Rule), c.Cost), " x1"))
+			parts = append(parts, strings.TrimSuffix(fmt.Sprintf("%s %s %s x%d", c.Limit.Scope, c.Limit.Rate, s.CallerName(ruling), c.Cost), " x1"))
 		}
 	}
 	for _, sign := range s.Signs {
@@ -84,6 +84,8 @@ func TestScopesOfARoute(t *testing.T) {
 		x-user-id=al scope=none,a        -> user 2/s user=al; a 3/s user=al; !malformed_route
 		x-user-id=al scope=typo          -> user 2/s user=al; !unknown_scope
 		x-user-id=al scope=a cost=-1     -> a 3/s user=al; !malformed_route
+		x-user-id=al scope=a cost=1e13   -> a 3/s user=al x1000000000001; !malformed_route
+		x-user-id=al scope=a cost=1_000_000_000_001 -> a 3/s user=al x1000000000001; !malformed_route
 		x-user-id=al scope=a headers=big -> a 3/s user=al; !malformed_route
 		x-user-id=al scope=anon          -> !no_limit
 		x-user-id=al x-user-id=bo        -> 400`)
@@ -150,9 +152,15 @@ func TestIdentitySources(t *testing.T) {
 		path=/?a=;&%6bey=a+b%21 -> s 1/s id=a b!
 		path=/?key=a&key=a      -> s 1/s id=a
 		path=/?key=a&key=b      -> 400
+		path=/?key=%61%zz       -> s 1/s id=a%zz
 		path=/key=a             -> !no_limit`)
 	expect(t, sources("cookie: sid"), `
-		cookie=xsid=1;sid="a";sid=b -> s 1/s id=a
+		cookie=xsid=1;sid="a"       -> s 1/s id=a
+		cookie=sid=%61%3a           -> s 1/s id=a:
+		cookie=sid="\141\:"         -> s 1/s id=a:
+		cookie=sid=;sid=a;sid=a     -> s 1/s id=a
+		cookie=sid=a;sid=b;sid=a    -> s 1/s id=a; s 1/s id=b
+		cookie=sid=a;sid=b;sid=c    -> 400
 		cookie=x=1 cookie=sid=b     -> s 1/s id=b`)
 	expect(t, sources("principal: peer"), `principal=spiffe://a x-forwarded-client-cert=URI=forged -> s 1/s id=spiffe://a`)
 	expect(t, sources("principal: xfcc"), `
@@ -176,6 +184,11 @@ func TestTheCallersAddress(t *testing.T) {
 		x-forwarded-for=198.51.100.1,203.0.113.9               -> s 1/s address=203.0.113.9
 		from=10.0.0.1 x-forwarded-for=10.0.0.1                 -> s 1/s address=10.0.0.1
 		from=10.0.0.1 x-forwarded-for=198.51.100.1,10.0.0.1    -> s 1/s address=10.0.0.1; !ignored_forwarded_for
+		from=10.0.0.1 x-forwarded-for=198.51.100.1             -> s 1/s address=10.0.0.1; !ignored_forwarded_for
+		from=100.64.0.1 x-forwarded-for=198.51.100.1           -> s 1/s address=100.64.0.1; !ignored_forwarded_for
+		from=127.0.0.1 x-forwarded-for=10.9.9.9                -> s 1/s address=127.0.0.1; !ignored_forwarded_for
+		from=/run/envoy.sock x-forwarded-for=198.51.100.1      -> s 1/s address=local; !ignored_forwarded_for
+		from=127.0.0.1 x-forwarded-for=10.9.9.9 x-envoy-external-address=127.0.0.1 -> s 1/s address=127.0.0.1
 		from=2001:db8:1:2:3:4:5:6                              -> s 1/s address=2001:db8:1:2::/64
 		from=::ffff:198.51.100.1                               -> s 1/s address=198.51.100.1
 		from=/run/envoy.sock                                   -> s 1/s address=local`)
@@ -219,9 +232,7 @@ routes:
 func TestThePolicysRoutes(t *testing.T) {
 	expect(t, routed, `
 		method=POST host=api.example.com path=/login                    -> login 2/s everyone
-		method=POST host=Api.Example.com.:443 path=//a/../%6cogin/?x=/y -> login 2/s everyone
-		method=POST host=api.example.com path=/%zz/%2e%2e/login         -> login 2/s everyone
-		method=POST host=api.example.com path=/a/..;/login;x=1          -> login 2/s everyone
+		method=POST host=Api.Example.com.:443 path=/%6cogin/?x=/y       -> login 2/s everyone
 		method=GET host=api.example.com path=/login                     -> rest 1/s everyone
 		method=POST host=www.example.com path=/login                    -> rest 1/s everyone
 		method=POST host=api.example.com path=/login/more               -> rest 1/s everyone

@@ -28,6 +28,8 @@ type Selection struct {
 	address   netip.Addr
 	off       bool // the route says none
 	partial   bool // the facts are an operator's, who may have left some out
+	preflight bool
+	routes    []Route // one for each reading of the path that makes a difference
 	overrides []applying
 }
 
@@ -36,6 +38,8 @@ type Known struct {
 	Value  string
 	Source *Source // nil for the address
 	hidden bool    // as in Caller
+	asSent string  // Value in the client's own spelling
+	second string  // another value that the application may believe
 }
 
 // Chosen is a scope that applies, and why.
@@ -55,6 +59,7 @@ type Ruling struct {
 	Rule   *Rule
 	Reason Reason
 	Claim  int // an index into Claims, or NoClaim
+	facts  []Known
 }
 
 // NoClaim is the Claim of a rule that does not count this request.
@@ -74,6 +79,7 @@ const (
 	Unresolved    Reason = "the given facts do not name its count"
 	Exempt        Reason = "exempt"
 	Authenticated Reason = "the caller is not anonymous"
+	Preflight     Reason = "a CORS preflight is counted in the scope preflight"
 	Missing       Reason = "an identity has no value, and if_missing is skip"
 	SameCount     Reason = "another limit names the same count"
 )
@@ -87,7 +93,7 @@ func (s *Selection) reset(p *Policy) {
 	*s = Selection{
 		Policy: p, Cost: 1, Headers: p.Headers,
 		Facts: s.Facts[:0], Scopes: s.Scopes[:0], Claims: s.Claims[:0], Rulings: s.Rulings[:0], Signs: s.Signs[:0],
-		overrides: s.overrides[:0],
+		routes: s.routes[:0], overrides: s.overrides[:0],
 	}
 }
 
@@ -128,16 +134,17 @@ func (s *Selection) appendCallers(callers []Caller, rule *Rule) []Caller {
 const Everyone = "everyone"
 
 // CallerName names rule's count for people, as in "org=acme user=alice".
-func (s *Selection) CallerName(rule *Rule) string {
-	if len(rule.By) == 0 {
+func (s *Selection) CallerName(ruling Ruling) string {
+	if len(ruling.Rule.By) == 0 {
 		return Everyone
 	}
-	return s.ShownCaller(rule).String()
+	return s.ShownCaller(ruling).String()
 }
 
 // ShownCaller is CallerName, not yet joined up, for a rule that is not by all.
 // A combination's further facts are in the first one's value.
-func (s *Selection) ShownCaller(rule *Rule) Caller {
+func (s *Selection) ShownCaller(ruling Ruling) Caller {
+	s, rule := &Selection{Policy: s.Policy, Facts: ruling.facts}, ruling.Rule
 	shown := s.Policy.Shown(s.caller(s.counted(rule.By[0])))
 	for _, fact := range rule.By[1:] {
 		shown.Value += " " + s.Policy.Shown(s.caller(s.counted(fact))).String()

@@ -59,7 +59,7 @@ func (s *server) reload(file policy.File) {
 	s.engine.SetPolicy(p)
 	s.loaded.Store(&loaded{file: file, at: time.Now()})
 	s.logWarnings(problems)
-	s.Log.Info("policy reloaded", zap.String("file", s.Policy.Path), zap.Int("scopes", len(p.Scopes)))
+	s.Log.Info("policy reloaded", zap.String("file", s.Policy.Path), zap.Int("scopes", p.DefinedScopes()))
 }
 
 func (s *server) logWarnings(warnings diagnostic.List) {

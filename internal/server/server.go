@@ -94,10 +94,7 @@ func Run(ctx context.Context, config Config) (err error) {
 
 // serve opens the ports, and closes them when ctx ends or one fails.
 func (s *server) serve(ctx context.Context) (err error) {
-	trace, stopTracing, err := tracing.Start(ctx, s.Version, s.Log)
-	if err != nil {
-		return err
-	}
+	trace, stopTracing := tracing.Start(ctx, s.Version, s.Log)
 	defer stopTracing()
 	checks, err := s.serveChecks(authz.Limit(s.engine, trace))
 	if err != nil {

@@ -29,6 +29,10 @@ type URL struct {
 // shape is scheme, then login and hosts if there is a "//", then path and query.
 var shape = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+]*):(?://(?:([^/?#]*)@)?([^/?#]*))?([^?]*)(?:\?(.*))?$`)
 
+// keepLiteral escapes what url.ParseQuery would misread in a password: it takes
+// a plus for a space, as in a web form, and refuses a semicolon.
+var keepLiteral = strings.NewReplacer("+", "%2B", ";", "%3B")
+
 var errEncode = errors.New("it cannot be read; in a user or password, write / ? # @ % and a space as %2F %3F %23 %40 %25 and %20")
 
 // Parse reads text.
@@ -44,7 +48,7 @@ func Parse(text string) (*URL, error) {
 		return nil, errEncode
 	}
 	var err error
-	if u.Query, err = url.ParseQuery(query); err != nil {
+	if u.Query, err = url.ParseQuery(keepLiteral.Replace(query)); err != nil {
 		return nil, errEncode
 	}
 	if login != "" {

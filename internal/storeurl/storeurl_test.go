@@ -54,3 +54,10 @@ func FuzzAPasswordIsNeverShown(f *testing.F) {
 		}
 	})
 }
+
+func TestAPasswordInTheQueryKeepsItsPlusAndSemicolon(t *testing.T) {
+	url, err := storeurl.Parse("redis://cache?password=a+b;c%2B%20")
+	if err != nil || url.Take("password") != "a+b;c+ " {
+		t.Errorf("got %v, %v", url, err)
+	}
+}

@@ -40,6 +40,8 @@ func (r *Rate) UnmarshalText(text []byte) (err error) {
 var (
 	// rateWords cuts "100 per day" and "100 daily".
 	rateWords = regexp.MustCompile(`^([\d_,. ]*\d)\s*(?:(?i:per)\b(.*)|([A-Za-z]+(?i:ly)))$`)
+	// severalRates finds a second rate after a unit, as in "10 per minute, 50 per hour".
+	severalRates = regexp.MustCompile(`(?i)[a-z]\W+(and\W+)?\d[\d_,. ]*(/|per\b|[a-z]+ly\b)`)
 	// grouped is a number whose thousands are set apart: 1_000 or 1 000.
 	grouped = regexp.MustCompile(`^\d+(_\d+)+$|^\d{1,3}( \d{3})+$`)
 )
@@ -57,6 +59,9 @@ func ParseRate(text string) (Rate, error) {
 func parseRate(text string) (Rate, error) {
 	if strings.EqualFold(text, "unlimited") || strings.EqualFold(text, "none") {
 		return Unlimited, nil
+	}
+	if severalRates.MatchString(text) {
+		return Rate{}, errors.New("it is more than one rate; write several rates as a list, such as [10/s, 1000/day]")
 	}
 	number, period, found := strings.Cut(text, "/")
 	if !found {
@@ -77,6 +82,15 @@ func parseRate(text string) (Rate, error) {
 	return Rate{N: n, Period: p}, err
 }
 
+// ErrTooLarge marks an amount above MaxN.
+var ErrTooLarge = errors.New("too large")
+
+// isTooLarge reports whether text is a number above MaxN, in any notation.
+func isTooLarge(text string) bool {
+	number, _ := strconv.ParseFloat(text, 64) // 0 if it is no number, and infinite if it overflows
+	return number > MaxN
+}
+
 // ParseAmount reads a rate's N or a cost: a whole number from 0 to MaxN.
 func ParseAmount(text string) (int64, error) {
 	digits := text
@@ -85,10 +99,10 @@ func ParseAmount(text string) (int64, error) {
 	}
 	n, err := strconv.ParseUint(digits, 10, 64)
 	switch {
+	case isTooLarge(digits):
+		return 0, fmt.Errorf("%.40s is %w; the most is 1_000_000_000_000", text, ErrTooLarge)
 	case strings.ContainsAny(text, ",."):
 		return 0, fmt.Errorf("%.40q could be a fraction or thousands; write a whole number, such as 1500 or 1_500", text)
-	case n > MaxN:
-		return 0, fmt.Errorf("%.40s is too large; the most is 1_000_000_000_000", text)
 	case err != nil:
 		return 0, fmt.Errorf("%.40q is not a whole number; write digits only, such as 100", text)
 	}

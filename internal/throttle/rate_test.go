@@ -37,6 +37,7 @@ func TestWrongRatesAreRefusedByName(t *testing.T) {
 		"1000000000001/s": "too large", "99999999999999999999999/s": "too large",
 		"1/0s": "zero", "1/367d": "too long", "1/99999999999999999999w": "too long", "1/1.5h": "not a period", "1/1h30": "not a period",
 		"1/2months": "one whole month", "1/month1d": "one whole month", "1/year": "365d", "10/s, 100/day": "as a list", "1/٣s": "not a period",
+		"10 per 5 minutes, 50 per hour": "as a list", "10/s;1_000 daily": "as a list", "10/min and 50 per hour": "as a list", "1/s 5/min": "as a list",
 	} {
 		if _, err := throttle.ParseRate(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want an error with %q", text, err, want)

@@ -73,7 +73,7 @@ func (tr *traffic) note(d *engine.Decision, rulings []scope.Ruling, elapsed time
 		if slices.ContainsFunc(rulings[:i], func(r scope.Ruling) bool { return r.Claim != scope.NoClaim && d.Claims[r.Claim].Caller == caller }) {
 			continue
 		}
-		name := func() scope.Caller { return d.ShownCaller(ruling.Rule) }
+		name := func() scope.Caller { return d.ShownCaller(ruling) }
 		if tr.requests[0].add(caller, name); refused {
 			tr.refusals[0].add(caller, name)
 		}

@@ -5,7 +5,6 @@ package tracing
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -30,36 +29,68 @@ const flushWithin = 2 * time.Second
 
 // Start returns the function that records a check, which is nil if tracing is
 // off, and the one that sends what is left at the end.
-func Start(ctx context.Context, version string, log *zap.Logger) (record func(context.Context, *engine.Decision), stop func(), err error) {
-	chosen := strings.ToLower(os.Getenv("OTEL_TRACES_EXPORTER"))
-	endpoint := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"))
-	switch {
-	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || chosen == "none" || chosen == "" && endpoint == "":
-		return nil, func() {}, nil
-	case chosen != "" && chosen != "otlp":
-		return nil, nil, fmt.Errorf("OTEL_TRACES_EXPORTER cannot be %q; write otlp or none", chosen)
+//
+// As OpenTelemetry's specification asks, a variable that cannot be honoured is
+// logged and ignored. Such variables are often set for a whole cluster.
+func Start(ctx context.Context, version string, log *zap.Logger) (record func(context.Context, *engine.Decision), stop func()) {
+	if !wanted(log) {
+		return nil, func() {}
 	}
-	var exporter sdk.SpanExporter
-	if cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), os.Getenv("OTEL_EXPORTER_OTLP_PROTOCOL")) == "grpc" {
-		exporter, err = otlptracegrpc.New(ctx)
-	} else {
-		exporter, err = otlptracehttp.New(ctx)
-	}
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("tracing has a problem", zap.Error(err)) }))
+	exporter, err := newExporter(ctx, log)
 	if err != nil {
-		return nil, nil, fmt.Errorf("tracing: %w", err)
+		log.Warn("tracing is off, since its exporter cannot be made; check the OTEL_EXPORTER_OTLP_ variables", zap.Error(err))
+		return nil, func() {}
 	}
-	service, err := resource.New(ctx, resource.WithTelemetrySDK(),
-		resource.WithAttributes(attribute.String("service.name", "extauthz"), attribute.String("service.version", version)), resource.WithFromEnv())
+	ours := resource.WithAttributes(attribute.String("service.name", "extauthz"), attribute.String("service.version", version))
+	service, err := resource.New(ctx, resource.WithTelemetrySDK(), ours, resource.WithFromEnv())
 	if err != nil {
-		return nil, nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+		log.Warn("part of OTEL_RESOURCE_ATTRIBUTES is ignored; write KEY=VALUE pairs, with commas between", zap.Error(err))
 	}
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("spans cannot be sent", zap.Error(err)) }))
 	provider := sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(service))
-	return recorder{provider.Tracer("extauthz")}.record, func() {
+	stop = func() {
 		ctx, cancel := context.WithTimeout(context.Background(), flushWithin)
 		defer cancel()
 		_ = provider.Shutdown(ctx) // the error handler has logged what could not be sent
-	}, nil
+	}
+	return recorder{provider.Tracer("extauthz")}.record, stop
+}
+
+// wanted reports whether the variables ask for spans by OTLP.
+func wanted(log *zap.Logger) bool {
+	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
+		return false
+	}
+	exporters := strings.ToLower(os.Getenv("OTEL_TRACES_EXPORTER"))
+	if exporters == "" {
+		return otlpSetting("ENDPOINT") != ""
+	}
+	otlp := false
+	for name := range strings.SplitSeq(exporters, ",") {
+		switch strings.TrimSpace(name) {
+		case "otlp":
+			otlp = true
+		case "none":
+		default:
+			log.Warn("an exporter in OTEL_TRACES_EXPORTER is ignored; write otlp or none", zap.String("exporter", name))
+		}
+	}
+	return otlp
+}
+
+func otlpSetting(name string) string {
+	return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
+}
+
+func newExporter(ctx context.Context, log *zap.Logger) (sdk.SpanExporter, error) {
+	switch protocol := strings.ToLower(otlpSetting("PROTOCOL")); protocol {
+	case "grpc":
+		return otlptracegrpc.New(ctx)
+	case "", "http/protobuf":
+	default:
+		log.Warn("OTEL_EXPORTER_OTLP_PROTOCOL is ignored; write http/protobuf or grpc", zap.String("protocol", protocol))
+	}
+	return otlptracehttp.New(ctx)
 }
 
 type recorder struct{ tracer trace.Tracer }

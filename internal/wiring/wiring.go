@@ -26,7 +26,7 @@ func Check(path string, policy *scope.Policy) diagnostic.List {
 	if problems != nil {
 		return problems
 	}
-	root, problems := yamlfile.Parse(path, content)
+	root, problems := yamlfile.Parse(path, content, 6_000_000)
 	if root == nil {
 		return problems
 	}

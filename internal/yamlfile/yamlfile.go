@@ -40,12 +40,27 @@ func Read(path string, maxBytes int64) ([]byte, diagnostic.List) {
 	return content, problems
 }
 
+// countItems counts the marks that may start a value. A file has at most three
+// values for each, so this bounds the tree before any of it is built.
+func countItems(content []byte) int {
+	items := 0
+	for _, mark := range []string{",", "[", "{", "- ", "? "} {
+		items += bytes.Count(content, []byte(mark))
+	}
+	return items + max(bytes.Count(content, []byte("\n")), bytes.Count(content, []byte("\r")))
+}
+
 // Parse returns the root of the one document in content, or else what is wrong.
-func Parse(name string, content []byte) (*yaml.Node, diagnostic.List) {
+// A value takes about 200 bytes in the tree, however short it is in the file,
+// so maxItems bounds the file's lines and list items.
+func Parse(name string, content []byte, maxItems int) (*yaml.Node, diagnostic.List) {
 	var problems diagnostic.List
 	fail := func(line, column int, text string) (*yaml.Node, diagnostic.List) {
 		problems.Add(name, line, column, diagnostic.Error, text)
 		return nil, problems
+	}
+	if countItems(content) > maxItems {
+		return fail(1, 1, fmt.Sprintf("the file has more than %d lines and list items; make it smaller", maxItems))
 	}
 	loader, err := yaml.NewLoader(bytes.NewReader(content), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(maxNesting))))
 	var root *yaml.Node

@@ -40,7 +40,7 @@ func TestPoliciesLoadAndEnvoyRunsTheFragments(t *testing.T) {
 	policies := 0
 	for _, page := range pages(r) {
 		for _, block := range blocks(r, page, "yaml") {
-			_, problems := yamlfile.Parse(page, []byte(strings.ReplaceAll(block, "\n---\n", "\n#")))
+			_, problems := yamlfile.Parse(page, []byte(strings.ReplaceAll(block, "\n---\n", "\n#")), 1000)
 			if regexp.MustCompile(`(?m)^scopes:`).MatchString(block) {
 				_, problems = policy.Parse(page, []byte(block))
 				policies++

@@ -68,18 +68,23 @@ func TestTracesFollowTheStandardVariables(t *testing.T) {
 	}))
 	t.Cleanup(collector.Close)
 	endpoint := "OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL
-	run := func(env ...string) {
+	run := func(env ...string) (log string) {
 		limiter := r.ExtauthzEnv(env, "--policy", r.File("policy.yaml", operated))
 		exhaust(r, r.EnvoyWith(rig.EnvoyConfig{Limiters: []string{limiter.Addr}, Edit: func(y *rig.YAML) {
 			y.Add(rig.EnvoyExtAuthz+"/grpc_service", "{initial_metadata: [{key: traceparent, value: 00-"+strings.Repeat("54", 16)+"-"+strings.Repeat("50", 8)+"-01}]}")
 		}}).User("alice"), "/upload", 2)
 		equal(r, "exit code", limiter.Stop(), 0)
+		return limiter.Log()
 	}
 
 	run(endpoint, "OTEL_SDK_DISABLED=true")
 	equal(r, "exports while disabled", len(exported), 0)
 
-	run(endpoint, "OTEL_SERVICE_NAME=edge-limiter")
+	contains(r, run(endpoint, "OTEL_TRACES_EXPORTER=console"), "OTEL_TRACES_EXPORTER is ignored")
+	equal(r, "exports by another exporter", len(exported), 0)
+
+	said := run(endpoint, "OTEL_SERVICE_NAME=edge-limiter", "OTEL_TRACES_EXPORTER=zipkin, otlp", "OTEL_RESOURCE_ATTRIBUTES=broken")
+	contains(r, said, "zipkin", "OTEL_RESOURCE_ATTRIBUTES")
 	var spans strings.Builder
 	for len(exported) > 0 {
 		spans.WriteString(<-exported)

@@ -63,7 +63,12 @@ func image(binary []byte, arch, tag string) []byte {
 		Layers: []oci.Descriptor{add(oci.MediaTypeImageLayerGzip, zipped.Bytes())},
 	}
 	entry := add(oci.MediaTypeImageManifest, encode(manifest))
-	entry.Platform, entry.Annotations = &platform, map[string]string{oci.AnnotationRefName: tag}
+	entry.Platform = &platform
+	entry.Annotations = map[string]string{
+		oci.AnnotationRefName: tag,
+		// containerd, and so Docker 29, names the image by this. It is the full form of extauthz:TAG.
+		"io.containerd.image.name": "docker.io/library/extauthz:" + tag,
+	}
 
 	// "docker load" reads this file in place of the index.
 	docker := []struct {

@@ -41,7 +41,11 @@ func TestTheArchiveUnpacksToABinaryThatLimits(t *testing.T) {
 		}
 		return path
 	}
-	manifest := read[oci.Manifest](r, blob(read[oci.Index](r, filepath.Join(layout, "index.json")).Manifests[0]))
+	entry := read[oci.Index](r, filepath.Join(layout, "index.json")).Manifests[0]
+	if name := entry.Annotations["io.containerd.image.name"]; !strings.HasSuffix(name, "/library/extauthz:test") {
+		t.Errorf("containerd would name the image %q", name)
+	}
+	manifest := read[oci.Manifest](r, blob(entry))
 	settings := read[oci.Image](r, blob(manifest.Config)).Config
 	run(r, "tar", "-xzf", blob(manifest.Layers[0]), "-C", root)
 
