@@ -3,7 +3,7 @@
 
 NEED := scripts/install-tool.sh
 # The programs that the tests start. Some systems have no package of the optional ones.
-NEED_TEST_TOOLS := $(NEED) redis-server memcached postgres envoy kustomize --optional valkey-server chromium
+NEED_TEST_TOOLS := $(NEED) redis-server memcached postgres envoy kustomize --optional valkey-server redis-server@7.2.4 chromium
 # On Linux the race detector needs a C compiler, which a machine with only Go lacks.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 PKGS ?= ./...

@@ -17,8 +17,10 @@ static_resources:
         typed_config:
           "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
           stat_prefix: public
-          use_remote_address: true
+          use_remote_address: true  # behind a load balancer, see "The caller's address" in docs/envoy.md
           request_headers_timeout: 10s
+          # Django, Rails and PHP read x_user_id as x-user-id, which the check would not.
+          common_http_protocol_options: {headers_with_underscores_action: DROP_HEADER}
 
           # Otherwise //upload or /x/../upload would reach the app under another route's scope.
           normalize_path: true
@@ -39,19 +41,36 @@ static_resources:
             virtual_hosts:
             - name: app
               domains: ["*"]
+              typed_per_filter_config:
+                envoy.filters.http.cors:
+                  "@type": type.googleapis.com/envoy.extensions.filters.http.cors.v3.CorsPolicy
+                  allow_origin_string_match:
+                  - exact: https://app.example.com  # CHANGE to the origins of your pages
+                  allow_methods: GET, POST, PUT, PATCH, DELETE
+                  allow_headers: authorization, content-type
+                  # Without this, a script gets the 429 but cannot read when to try again.
+                  expose_headers: retry-after, x-rate-limit-limit, x-rate-limit-remaining, x-rate-limit-reset
+                  max_age: "7200"
               # A scope goes on the route: Envoy does not send a virtual host's metadata.
+              # Each pattern also matches /upload/photo, and the spellings that applications
+              # take as the same: /upload.json (DRF, Rails) and /UPLOAD (Express, ASP.NET).
               routes:
-              - match: {path_separated_prefix: /contact}
+              - match: {safe_regex: {regex: '(?i)/contact([./].*)?'}}
                 route: {cluster: app}
                 metadata: {filter_metadata: {extauthz: {scope: contact}}}
-              - match: {path_separated_prefix: /upload}
+              - match: {safe_regex: {regex: '(?i)/upload([./].*)?'}}
                 route: {cluster: app}
                 metadata: {filter_metadata: {extauthz: {scope: upload}}}
               - match: {prefix: /}  # names no scope, so it gets the policy's default
                 route: {cluster: app}
 
           http_filters:
-          # First, so that the check knows who is calling.
+          # First, so that it answers preflights, and adds its headers to a 429 or a 401.
+          - name: envoy.filters.http.cors
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors
+
+          # Before the check, so that the check knows who is calling.
           - name: envoy.filters.http.jwt_authn
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.jwt_authn.v3.JwtAuthentication
@@ -65,6 +84,12 @@ static_resources:
                       cluster: issuer
                       timeout: 5s
                     async_fetch: {}
+                  # Envoy matches the scheme to the letter, and would take the others as anonymous.
+                  from_headers:
+                  - {name: authorization, value_prefix: "Bearer "}
+                  - {name: authorization, value_prefix: "bearer "}
+                  - {name: authorization, value_prefix: "BEARER "}
+                  from_params: [access_token]
                   jwt_cache_config: {}
                   forward: true
                   claim_to_headers:
@@ -85,14 +110,21 @@ static_resources:
               transport_api_version: V3
               grpc_service:
                 envoy_grpc: {cluster_name: extauthz}
-                timeout: 0.25s  # at least twice --store-timeout
-                # Retry only a check that never arrived, or one request could be counted twice.
+                # A flood makes Envoy fall behind, so a short timeout would let a client switch the
+                # limits off. The cluster's pings and health checks find a replica that is gone.
+                timeout: 600s
                 retry_policy:
-                  retry_on: connect-failure,refused-stream
-                  num_retries: 1
-                  # Envoy also ends each try after max_interval, so keep that above the timeout.
-                  retry_back_off: {base_interval: 0.01s, max_interval: 60s}
-              # When extauthz cannot be reached, requests pass unlimited. Alert on Envoy's
+                  # Only a check that got no answer, and on another replica if there is one.
+                  retry_on: connect-failure,refused-stream,reset
+                  num_retries: 5
+                  retry_host_predicate:
+                  - name: envoy.retry_host_predicates.previous_hosts
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
+                  host_selection_retry_max_attempts: 10
+                  # Envoy also ends each try after max_interval, so keep that as long as the timeout.
+                  retry_back_off: {base_interval: 0.01s, max_interval: 600s}
+              # When no replica is left, requests pass unlimited. Alert on Envoy's
               # counter http.public.ext_authz.failure_mode_allowed.
               failure_mode_allow: true
               encode_raw_headers: true  # keeps repeated headers apart, and their bytes intact
@@ -123,7 +155,7 @@ static_resources:
   - name: extauthz
     type: STRICT_DNS  # checks are spread over every address of the name
     dns_lookup_family: V4_ONLY
-    connect_timeout: 0.1s
+    connect_timeout: 2s
     load_assignment:
       cluster_name: extauthz
       endpoints:
@@ -132,7 +164,14 @@ static_resources:
     typed_extension_protocol_options:
       envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
         "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
-        explicit_http_config: {http2_protocol_options: {}}
+        explicit_http_config:
+          http2_protocol_options:
+            # Ends the wait on a replica that has frozen. One that is only busy still answers pings.
+            connection_keepalive: {interval: 1s, timeout: 4s}
+            # Past these, Envoy closes the connection. A client that cancels 1,000 requests at
+            # once would reach the defaults.
+            max_outbound_frames: 100000000
+            max_outbound_control_frames: 100000000
     # A stopping replica fails this check first, so Envoy leaves it before it goes.
     health_checks:
     - grpc_health_check: {}
@@ -141,15 +180,17 @@ static_resources:
       no_traffic_interval: 1s
       healthy_threshold: 1
       unhealthy_threshold: 2
-    common_lb_config: {update_merge_window: 0s}  # act on a change of health at once
+    common_lb_config:
+      healthy_panic_threshold: {value: 0}  # or requests would go on waiting for replicas that are gone
+      update_merge_window: 0s              # act on a change of health at once
     # A check that overflows a breaker passes unlimited, so the defaults (1,024 checks and 3
-    # retries at once) would let a flood switch the limits off. The timeout bounds the queue.
+    # retries at once) would let a flood switch the limits off.
     circuit_breakers:
       thresholds:
-      - max_connections: 1000000
-        max_pending_requests: 1000000
-        max_requests: 1000000
-        max_retries: 1000000
+      - max_connections: 4294967295
+        max_pending_requests: 4294967295
+        max_requests: 4294967295
+        max_retries: 4294967295
 
   - name: app
     type: STRICT_DNS
@@ -170,6 +211,13 @@ static_resources:
       endpoints:
       - lb_endpoints:
         - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8081}}}  # CHANGE
+
+# Envoy takes one request from each connection in turn. Otherwise a flood could keep it from
+# reading the replies to its pings, and it would take a live replica for gone.
+layered_runtime:
+  layers:
+  - name: static
+    static_layer: {http.max_requests_per_io_cycle: 1}
 
 # Bounds the connections that clients may hold open. Keep it under half the open-file limit.
 overload_manager:

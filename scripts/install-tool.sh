@@ -6,9 +6,10 @@
 set -euo pipefail
 
 # A row is a program, then its sources in order of preference. A source is WAY:PACKAGE,
-# and each WAY is a from_WAY function below.
+# and each WAY is a from_WAY function below. NAME@VERSION is one version, kept beside the usual one.
 sources='
 redis-server   apt:redis-server brew:redis conda:redis-server
+redis-server@7.2.4 conda:redis-server=7.2.4
 valkey-server  conda:valkey-server brew:valkey apt:valkey-server
 memcached      apt:memcached brew:memcached
 postgres       apt:postgresql brew:postgresql@17 conda:postgresql
@@ -71,7 +72,7 @@ from_conda() {
 	have micromamba || return
 	say "installing $1 into .tools with micromamba (conda-forge package $2)"
 	micromamba create -q -y -p "$tools/conda/$1" -c conda-forge "$2" &&
-		ln -sf "../conda/$1/bin/$1" "$tools/bin/$1"
+		ln -sf "../conda/$1/bin/${1%@*}" "$tools/bin/$1"
 }
 
 from_wheel() {

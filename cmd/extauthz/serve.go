@@ -41,6 +41,8 @@ The policy file is reloaded when it changes, and on SIGHUP.`,
 				return errors.New("give either --policy FILE, or --rate N/period to limit every address")
 			case config.StoreTimeout <= 0:
 				return errors.New("--store-timeout must be above zero; write one such as 100ms")
+			case config.MaxConnectionAge < 0:
+				return errors.New("--max-connection-age is below zero; write one such as 1m, or 0 for never")
 			case rate != "":
 				if config.Policy.Rate, err = throttle.ParseRate(rate); err != nil {
 					return fmt.Errorf("--rate: %w", err)
@@ -74,6 +76,7 @@ The policy file is reloaded when it changes, and on SIGHUP.`,
 	flags.StringVar(&config.TLS.Key, "tls-key", "", "the PEM `FILE` with that certificate's key")
 	flags.StringVar(&config.TLS.CA, "tls-client-ca", "", "demand a client certificate from a CA in this PEM `FILE`")
 	flags.DurationVar(&config.DrainDelay, "drain-delay", 5*time.Second, "how long to go on answering after SIGTERM, while not ready;\nunless given, 0 on loopback or a Unix socket")
+	flags.DurationVar(&config.MaxConnectionAge, "max-connection-age", time.Minute, "how soon proxies are asked to reconnect, which spreads them over\nreplicas behind one address; 0 for never")
 	flags.StringVar(&logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
 	return cmd
 }

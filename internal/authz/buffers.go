@@ -12,6 +12,9 @@ type buffers [bits.UintSize]sync.Pool
 
 var pool buffers
 
+// maxPooledBytes keeps a few large checks from holding memory.
+const maxPooledBytes = 1 << 20
+
 func (b *buffers) Get(length int) *[]byte {
 	class := bits.Len(uint(max(length, 1) - 1))
 	buffer, reused := b[class].Get().(*[]byte)
@@ -23,7 +26,7 @@ func (b *buffers) Get(length int) *[]byte {
 }
 
 func (b *buffers) Put(buffer *[]byte) {
-	if size := cap(*buffer); size > 0 {
+	if size := cap(*buffer); size > 0 && size <= maxPooledBytes {
 		b[bits.Len(uint(size))-1].Put(buffer)
 	}
 }

@@ -31,6 +31,10 @@ func Limit(e *engine.Engine, trace func(context.Context, *engine.Decision)) Answ
 				answer = appendFault(reply, e, http.StatusInternalServerError, "The rate limiter failed on this request.")
 			}
 		}()
+		if len(wire) > scope.MaxCheckBytes {
+			e.Signs.Report(sign.CheckTooLarge, fmt.Sprintf("%d bytes", len(wire)))
+			return appendFault(reply, e, http.StatusRequestEntityTooLarge, "The request is too large for the rate limiter.")
+		}
 		c, _ := checks.Get().(*check)
 		if c.request.decode(wire) {
 			deadline, _ := ctx.Deadline()

@@ -70,11 +70,10 @@ func TestRepliesInEveryStyle(t *testing.T) {
 		time.Sleep(3500 * time.Millisecond)
 		quiet := wireOf(t, peer+`,"contextExtensions": {"headers": "none"}, "request": {"http": {"headers": {"content-type": "application/grpc+proto"}}}`)
 		expectReply(t, e, quiet, `code 0, status 0, allowed in api`)
-		expectReply(t, e, quiet, `code 8, status 429, refused in api
-			content-type: application/json
+		expectReply(t, e, quiet, `code 8, status 200, refused in api
 			retry-after: 7
 			grpc-status: 8
-			{"detail":"Too many requests. Try again in 7 s.","scope":"api","retry_after":7}`)
+			grpc-message: {"detail":"Too many requests. Try again in 7 s.","scope":"api","retry_after":7}`)
 	})
 }
 

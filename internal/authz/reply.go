@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 
@@ -39,7 +40,7 @@ func denialCode(status int) codes.Code {
 		return codes.ResourceExhausted
 	case http.StatusServiceUnavailable:
 		return codes.Unavailable
-	case http.StatusBadRequest:
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge:
 		return codes.InvalidArgument
 	}
 	return codes.Internal
@@ -55,7 +56,11 @@ type denialBody struct {
 func (w *writer) denial(d *engine.Decision, grpcCaller bool) {
 	denied := w.open(responseDenied)
 	status := w.open(deniedStatus)
-	w.varint(httpStatusCode, uint64(d.Status))
+	if grpcCaller {
+		w.varint(httpStatusCode, http.StatusOK)
+	} else {
+		w.varint(httpStatusCode, uint64(d.Status))
+	}
 	w.close(status)
 
 	body, retryAfter := denialBody{Detail: d.Fault.Detail, Scope: d.Scope}, int64(0)
@@ -74,7 +79,9 @@ func (w *writer) denial(d *engine.Decision, grpcCaller bool) {
 	}
 
 	h := headers{w, deniedHeaders}
-	h.text("content-type", "application/json")
+	if !grpcCaller {
+		h.text("content-type", "application/json")
+	}
 	if retryAfter > 0 {
 		body.RetryAfter = &retryAfter
 		h.number("retry-after", retryAfter)
@@ -86,7 +93,13 @@ func (w *writer) denial(d *engine.Decision, grpcCaller bool) {
 	h.describeLimits(d)
 
 	encoded, _ := json.Marshal(body) // it has only strings and a number
-	w.text(deniedBody, string(encoded))
+	if grpcCaller {
+		// A gRPC error is a 200 with no body. Envoy's grpc_web filter would
+		// replace the grpc-status of any other reply.
+		h.text("grpc-message", strings.ReplaceAll(string(encoded), "%", "%25"))
+	} else {
+		w.text(deniedBody, string(encoded))
+	}
 	w.close(denied)
 }
 

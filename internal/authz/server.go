@@ -4,6 +4,7 @@ package authz
 
 import (
 	"context"
+	"math"
 	"time"
 
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
@@ -29,24 +30,25 @@ const (
 	streamWorkers = 128
 	// Fixed windows spare the pings with which gRPC would size them.
 	streamWindow, connectionWindow = 1 << 20, 16 << 20
-	// maxRequestBytes is above the 8 MiB of headers that Envoy can be set to allow.
-	maxRequestBytes = 16 << 20
 	// usualReplyBytes holds an allowed reply with its three headers.
 	usualReplyBytes = 256
 )
 
 // NewServer returns a gRPC server, tuned for Envoy, whose checks go to answer.
-func NewServer(answer Answer, extra ...grpc.ServerOption) *grpc.Server {
+// It asks a proxy to reconnect after maxConnectionAge, unless that is 0.
+func NewServer(answer Answer, maxConnectionAge time.Duration, extra ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append([]grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(protocodec.Name)}),
 		grpc.NumStreamWorkers(streamWorkers),
 		experimental.BufferPool(&pool),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
-		grpc.MaxRecvMsgSize(maxRequestBytes),
+		// gRPC's own refusal of a large check is an RPC error, on which a proxy
+		// fails open. So Limit refuses it instead.
+		grpc.MaxRecvMsgSize(math.MaxInt32),
 		// By default gRPC hangs up on a client that pings an idle connection.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, MaxConnectionAge: maxConnectionAge}),
 	}, extra...)...)
 
 	service := authv3.Authorization_ServiceDesc

@@ -39,6 +39,9 @@ type inForce struct {
 	policy *scope.Policy
 	checks atomic.Uint64 // counted only while some identity has had no value
 	unseen atomic.Uint64 // a bit for each such identity
+
+	unforwarded atomic.Uint64 // checks so far, while none has come through a trusted proxy
+	forwarded   atomic.Bool
 }
 
 // New returns an Engine with policy in force.
@@ -75,6 +78,7 @@ func (e *Engine) Check(req scope.Request, proxyDeadline time.Time, d *Decision) 
 		e.Signs.Report(s.Kind, s.Detail)
 	}
 	e.watchIdentities(current, d.Facts)
+	e.watchProxies(current, d.Forwarded)
 	e.tell(d)
 }
 
@@ -115,4 +119,16 @@ func (e *Engine) watchIdentities(current *inForce, facts []scope.Known) {
 		}
 	}
 	e.Signs.Report(sign.IdentityNeverSet, strings.Join(names, ", "))
+}
+
+// watchProxies reports trusted proxies that never name a client.
+func (e *Engine) watchProxies(current *inForce, forwarded bool) {
+	if !current.policy.Proxies.Trusted() || current.forwarded.Load() {
+		return
+	}
+	if forwarded {
+		current.forwarded.Store(true)
+	} else if current.unforwarded.Add(1)%anonymousChecks == 0 {
+		e.Signs.Report(sign.NoForwardedFor, "")
+	}
 }

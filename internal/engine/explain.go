@@ -72,7 +72,7 @@ func Explain(policy *scope.Policy, req scope.Request) Explanation {
 }
 
 func addressSource(policy *scope.Policy) string {
-	if policy.Proxies.Count == 0 && policy.Proxies.Ranges == nil {
+	if !policy.Proxies.Trusted() {
 		return "the peer"
 	}
 	return "the peer, or x-forwarded-for through trusted_proxies"

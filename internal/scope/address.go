@@ -19,6 +19,9 @@ type Proxies struct {
 	ThisHost []netip.Addr
 }
 
+// Trusted reports whether any proxy is believed.
+func (p Proxies) Trusted() bool { return p.Count > 0 || p.Ranges != nil }
+
 // parseAddress takes an address with or without a port. The result has no
 // zone, and is IPv4 where it can be.
 func parseAddress(text string) (netip.Addr, bool) {
@@ -60,8 +63,8 @@ func (p Proxies) hops(req Request, peer netip.Addr) string {
 // client returns the caller's address. It reads x-forwarded-for from the right,
 // and only as far as proxies are believed, since a client writes the rest.
 // ignored reports a list that probably should have been believed.
-func (p Proxies) client(req Request) (client netip.Addr, ignored bool) {
-	peer, isIP := parseAddress(req.Peer())
+func (p Proxies) client(req Request, peer netip.Addr) (client netip.Addr, ignored bool) {
+	isIP := peer.IsValid()
 	switch {
 	case p.Count > 0:
 		list := p.hops(req, peer)
@@ -105,9 +108,9 @@ func (p Proxies) looksForwarded(req Request, peer netip.Addr, isIP bool) bool {
 		return true
 	}
 	// A lone entry may be the address of Envoy's host. An Envoy that appends
-	// one also sets this header.
+	// one also names the peer in this header.
 	external, _ := req.Header("x-envoy-external-address")
-	return external == ""
+	return external != peer.String()
 }
 
 // addressText is the name that an address is counted under: for IPv6 its

@@ -28,6 +28,10 @@ const (
 	ClaimsNamespace  = "envoy.filters.http.jwt_authn"
 )
 
+// MaxCheckBytes is the size of the largest check. It is above the 8 MiB of
+// headers that Envoy can be set to allow.
+const MaxCheckBytes = 16 << 20
+
 // Route is what a route says of its requests, as text. Lists have commas between.
 type Route struct {
 	Scope, Cost, Headers string

@@ -38,7 +38,10 @@ func (p *Policy) Resolve(req Request, overrides Overrides, s *Selection) {
 
 func (s *Selection) identify(req Request) {
 	var ignored bool
-	if s.address, ignored = s.Policy.Proxies.client(req); ignored {
+	peer, _ := parseAddress(req.Peer())
+	s.address, ignored = s.Policy.Proxies.client(req, peer)
+	s.Forwarded = s.address != peer
+	if ignored {
 		s.note(sign.IgnoredForwardedFor, "")
 	}
 	s.Facts = append(s.Facts, Known{Value: s.Policy.addressText(s.address)})

@@ -22,6 +22,9 @@ type Selection struct {
 	Claims  []throttle.Claim
 	Rulings []Ruling
 
+	// Forwarded says that the address came from x-forwarded-for.
+	Forwarded bool
+
 	Signs []sign.Sign
 	Fault Fault
 

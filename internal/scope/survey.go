@@ -21,7 +21,10 @@ func (p *Policy) Survey(callers []Caller, overrides Overrides, scopes ...*Scope)
 	s.address, _ = parseAddress(host)
 	if len(scopes) == 0 {
 		for _, name := range slices.Sorted(maps.Keys(p.Scopes)) {
-			scopes = append(scopes, p.Scopes[name])
+			// The built-in scope is of interest only for an address.
+			if !p.Scopes[name].BuiltIn || s.Value(Address) != "" {
+				scopes = append(scopes, p.Scopes[name])
+			}
 		}
 	}
 	for _, scope := range scopes {

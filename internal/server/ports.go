@@ -32,7 +32,7 @@ func (s *server) serveChecks(answer authz.Answer) (*grpc.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	checks := authz.NewServer(answer, options...)
+	checks := authz.NewServer(answer, s.MaxConnectionAge, options...)
 	s.health.SetServingStatus(authz.ServiceName, healthv1.HealthCheckResponse_SERVING)
 	healthv1.RegisterHealthServer(checks, s.health)
 	reflection.Register(checks)

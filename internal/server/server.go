@@ -41,6 +41,7 @@ type Config struct {
 	AdminListen, AdminToken string
 	TLS                     certs.Files
 	DrainDelay              time.Duration
+	MaxConnectionAge        time.Duration
 
 	Version string
 	Log     *zap.Logger

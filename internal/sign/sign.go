@@ -20,8 +20,10 @@ const (
 	NoLimit
 	NotHTTP
 	MalformedCheck
+	CheckTooLarge
 	IdentityNeverSet
 	IgnoredForwardedFor
+	NoForwardedFor
 	UnknownPlan
 	MalformedRate
 	StoreSlow
@@ -41,8 +43,10 @@ var kinds = [Kinds]struct{ label, advice string }{
 	NoLimit:             {"no_limit", "no limit applied to a request; set default in the policy, name a scope on the route (none, if that is meant), and check that route_metadata_context_namespaces lists extauthz"},
 	NotHTTP:             {"not_http", "a check has no HTTP fields, so only its address is known; attach extauthz to HTTP ports only"},
 	MalformedCheck:      {"malformed_check", "a check is not an ext_authz v3 CheckRequest; set transport_api_version: V3, and see what else calls this port"},
+	CheckTooLarge:       {"check_too_large", "a check is over 16 MiB, so its request got 413; extauthz reads no body, so remove with_request_body from its filter"},
 	IdentityNeverSet:    {"identity_never_set", "an identity has had no value in any request; unless all callers are anonymous, check its name, allowed_headers, metadata_context_namespaces, and that jwt_authn runs before ext_authz"},
-	IgnoredForwardedFor: {"ignored_forwarded_for", "x-forwarded-for from a private peer is ignored, so its clients share one count; if that peer is your proxy, add it to trusted_proxies"},
+	IgnoredForwardedFor: {"ignored_forwarded_for", "x-forwarded-for from a private peer is ignored, so its clients share one count; if that peer is your layer 7 proxy, add it to trusted_proxies"},
+	NoForwardedFor:      {"no_forwarded_for", "trusted_proxies is set, but no proxy has named a client in x-forwarded-for; a layer 4 balancer never does, and then clients can choose their address, so remove trusted_proxies and use the PROXY protocol or externalTrafficPolicy: Local"},
 	UnknownPlan:         {"unknown_plan", "a caller's plan is under no limit's plans, so the plain rate applies; list the plan"},
 	MalformedRate:       {"malformed_rate", "a rate_from value is not a rate that its limit can count, so the next rate applies; send one such as 100/10m"},
 	StoreSlow:           {"store_slow", "checks get no answer from their store in time, and follow on_store_error; if it is up, move it nearer, give it or extauthz more CPU, or raise --store-timeout and Envoy's timeout"},

@@ -26,19 +26,20 @@ type Config struct {
 type Limiter struct {
 	Config
 	refusals *refusals
-	// settle is how long a charge may still be given back: 0 where one atomic
-	// step decides every request.
-	settle Micros
+	only     Store // the default store, if there is no other
 }
 
 // NewLimiter returns a Limiter over the stores in config.
 func NewLimiter(config Config) *Limiter {
 	l := &Limiter{Config: config, refusals: newRefusals()}
-	if len(config.Stores) > 1 || config.Stores[DefaultStore].Reach() != AnyCounts {
-		l.settle = Micros(2 * config.Timeout / time.Microsecond)
+	if len(config.Stores) == 1 {
+		l.only = config.Stores[DefaultStore]
 	}
 	return l
 }
+
+// alwaysOneStep reports whether one atomic step decides every request.
+func (l *Limiter) alwaysOneStep() bool { return l.only != nil && l.only.Reach() == AnyCounts }
 
 // Outcome is how a request fared. The details are in its claims.
 type Outcome struct {
@@ -63,7 +64,7 @@ func (l *Limiter) Take(now, deadline time.Time, claims []Claim) Outcome {
 		return Outcome{Refused: true}
 	}
 	t := taking{Limiter: l, now: now, deadline: deadline}
-	if l.settle == 0 || l.together(claims) {
+	if l.alwaysOneStep() || l.together(claims) {
 		t.ask(claims)
 	} else {
 		t.askInTurn(claims, l.partition(claims))
@@ -97,8 +98,9 @@ func blocked(claims []Claim) bool {
 // settled reports whether a refusal is firm: not caused by room that another
 // request holds for the moment and may give back.
 func (l *Limiter) settled(claims []Claim) bool {
-	return l.settle == 0 || !slices.ContainsFunc(claims, func(c Claim) bool {
-		return c.Refuses() && c.Retry != Never && c.Idle < l.settle
+	mayBeGivenBack := Micros(2 * l.Timeout / time.Microsecond)
+	return l.alwaysOneStep() || !slices.ContainsFunc(claims, func(c Claim) bool {
+		return c.Refuses() && c.Retry != Never && c.Idle < mayBeGivenBack
 	})
 }
 
@@ -133,5 +135,10 @@ func (l *Limiter) each(op Op, deadline time.Time, claims []Claim) error {
 // before the first check, and its health is known between checks.
 func Probe(store Store, deadline time.Time) error {
 	limit := &Limit{Algorithm: Window, Rate: Rate{N: 1, Period: Second}, name: "probe"}
-	return store.Do(Peek, deadline, []Claim{{Limit: limit}})
+	claims := []Claim{{Limit: limit}}
+	if store.Reach() == AnyCounts {
+		// A second caller shows whether the store turns out to keep callers apart.
+		claims = append(claims, Claim{Limit: limit, Caller: Digest{1}})
+	}
+	return store.Do(Peek, deadline, claims)
 }

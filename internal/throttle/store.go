@@ -40,6 +40,7 @@ type Store interface {
 	// Do returns by the deadline, and keeps no reference to claims. After an
 	// error the step has happened once or not at all.
 	Do(op Op, deadline time.Time, claims []Claim) error
+	// Reach may narrow, once Do has returned ErrApart.
 	Reach() Reach
 	Close() error
 }

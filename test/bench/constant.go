@@ -43,7 +43,7 @@ func serveConstant(addr string) error {
 		return err
 	}
 	gctune.Start()
-	server := authz.NewServer(func(_ context.Context, _, reply []byte) []byte { return append(reply, allowed...) })
+	server := authz.NewServer(func(_ context.Context, _, reply []byte) []byte { return append(reply, allowed...) }, 0)
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer()) // Envoy asks
 	return server.Serve(listener)
 }

@@ -95,6 +95,7 @@ typed_extension_protocol_options:
 	for _, want := range []codes.Code{codes.OK, codes.ResourceExhausted} {
 		_, err := app.Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})
 		equal(r, "gRPC status", status.Code(err), want)
+		equal(r, "the message says why", strings.Contains(status.Convert(err).Message(), "Too many requests"), err != nil)
 	}
 }
 

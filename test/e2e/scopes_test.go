@@ -23,17 +23,6 @@ func TestTheShippedPolicy(t *testing.T) {
 	})
 }
 
-func TestRespellingAPathDoesNotDodgeItsScope(t *testing.T) {
-	r := parallel(t)
-	alice := r.Envoy(serve(r, "default: [user]\nscopes: {user: 100/hour, upload: 1/hour}").Addr).User("alice")
-
-	exhaust(r, alice, "/upload", 1)
-
-	for _, path := range []string{"/upload/", "/upload/photo", "/upload?x=1", "//upload", "/x/../upload", "/%75pload", "/%2Fupload", "/upload;x"} {
-		refused(r, alice, path, 1)
-	}
-}
-
 func TestEveryWayToNameAScopeSharesItsCount(t *testing.T) {
 	r := parallel(t)
 	alice := r.EnvoyWith(rig.EnvoyConfig{

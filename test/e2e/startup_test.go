@@ -73,10 +73,10 @@ func TestAWrongStoreURLStopsStartUpAndHidesThePassword(t *testing.T) {
 
 func TestARedisPasswordIsNeverLoggedRightOrWrong(t *testing.T) {
 	r := parallel(t)
-	password := rand.Text()
+	password := rand.Text() + "+"
 	redis := r.Redis("--requirepass", password)
 	for given, verdict := range map[string]string{password: "allowed", rand.Text(): "degraded"} {
-		limiter := r.Extauthz("--rate", "1/hour", "--store", "redis://:"+given+"@"+redis.Addr)
+		limiter := r.Extauthz("--rate", "1/hour", "--store", redis.URL+"?password="+given)
 
 		check(r, r.GRPC(limiter.Addr), connectionFrom(r, "192.0.2.1"))
 

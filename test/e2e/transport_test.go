@@ -10,39 +10,74 @@ import (
 	"strings"
 	"testing"
 
+	"extauthz/test/load"
 	"extauthz/test/rig"
 )
 
 const limiterCluster = rig.EnvoyClusters + "/extauthz"
 
-// addUser gives the user limiter the rights that docs/stores.md asks for.
-func addUser(redis *rig.Redis, password string) {
-	rights := "~extauthz:* +@connection +@scripting +@read +@write +time +info +cluster|shards +cluster|slots"
-	redis.Do(strings.Fields("acl setuser limiter on >" + password + " " + rights)...)
-}
-
-func TestTheDocumentedRightsAreEnoughForACluster(t *testing.T) {
-	r := parallel(t)
-	cluster, password := r.Cluster(2), rand.Text()
-	for _, shard := range cluster.Shards {
-		addUser(shard, password)
-	}
-	limiter := serve(r, strict, "--store", strings.Replace(cluster.URL, "://", "://limiter:"+password+"@", 1))
+// operateUnder runs a check of each kind and each command that writes, under a Redis user's rights.
+func operateUnder(r *rig.Rig, store string, servers ...*rig.Redis) {
+	r.Helper()
+	limiter := serve(r, strict, "--store", store)
 	alice := r.Envoy(limiter.Addr).User("alice")
 
 	exhaust(r, alice, "/", 3)
 	operate(r, limiter, "reset", "user=alice")
 	operate(r, limiter, "override", "user=alice", "--rate", "9/hour")
 	passes(r, alice, "/", 8, 9)
-	for _, shard := range cluster.Shards {
-		equal(r, "what Redis denied", fmt.Sprint(shard.Do("acl", "log").Val()), "[]")
+	for _, server := range servers {
+		equal(r, "what Redis denied", fmt.Sprint(server.Do("acl", "log").Val()), "[]")
+		lacks(r, fmt.Sprint(server.Do("acl", "getuser", "limiter").Val()), "+@")
 	}
+}
+
+func TestTheDocumentedRightsAreEnough(t *testing.T) {
+	t.Parallel()
+	const anyServer, evictions = "Any server", "The report of a server that evicts"
+	t.Run("one server", func(t *testing.T) {
+		r := parallel(t)
+		redis := r.Redis()
+		operateUnder(r, "redis://"+redis.AddUser(anyServer, evictions, "A database other than 0")+"@"+redis.Addr+"/2", redis)
+	})
+	t.Run("Cluster", func(t *testing.T) {
+		r := parallel(t)
+		cluster := r.Cluster(2)
+		var login string
+		for _, shard := range cluster.Shards {
+			login = shard.AddUser(anyServer, evictions, "A Cluster's nodes")
+		}
+		operateUnder(r, strings.Replace(cluster.URL, "://", "://"+login+"@", 1), cluster.Shards...)
+	})
+	t.Run("Sentinel", func(t *testing.T) {
+		r := parallel(t)
+		sentinel := r.Sentinel()
+		login := sentinel.Primary.AddUser(anyServer, evictions)
+		for _, watcher := range sentinel.Sentinels {
+			watcher.AddUser("The Sentinels themselves")
+		}
+		operateUnder(r, strings.Replace(sentinel.URL, "://", "://"+login+"@", 1), append(sentinel.Sentinels, sentinel.Primary)...)
+	})
+}
+
+func TestRedisBehindAShardingProxyIsExact(t *testing.T) {
+	r := parallel(t)
+	limiter := serve(r, "on_store_error: deny\ndefault: api\nscopes: {api: [3/hour, 9/day, {rate: 500/hour, by: all}]}", "--store", r.ShardingProxy().URL)
+
+	result, err := load.Run(t.Context(), load.Plan{
+		Addr: limiter.Addr, Call: load.Check(load.Small("api")), Callers: load.InTurn(200),
+		InFlight: 100, Count: 1200, For: rig.Patience, Timeout: rig.Patience,
+	})
+	r.Must(err)
+
+	equal(r, "the load", result.String(), "500 allowed, 700 refused, 0 rejected, 0 failed")
+	equal(r, "store errors", limiter.Metric("extauthz_store_errors_total"), 0)
 }
 
 func TestARedisPasswordFileIsRotatedWithoutARestart(t *testing.T) {
 	r := parallel(t)
-	redis, first, second := r.Redis(), rand.Text(), rand.Text()
-	addUser(redis, first)
+	redis, second := r.Redis(), rand.Text()
+	_, first, _ := strings.Cut(redis.AddUser("Any server"), ":")
 	file := r.File("password", first+"\n")
 	limiter := serve(r, strict, "--store", "redis://limiter@"+redis.Addr+"?password_file="+file)
 	alice := r.Envoy(limiter.Addr).User("alice")

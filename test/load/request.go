@@ -24,6 +24,11 @@ type Request struct {
 	JoinedHeaders bool
 }
 
+// Anonymous is a GET with no credentials, for a proxy.
+func Anonymous(path string) Request {
+	return Request{Headers: map[string]string{":method": "GET", ":scheme": "http", ":authority": "api.example.com", ":path": path}}
+}
+
 // Small is the least that a limiter needs: the user in x-user-id, on a route with the scope.
 func Small(scope string) Request {
 	return Request{

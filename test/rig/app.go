@@ -31,6 +31,7 @@ const (
 //
 //	/.well-known/jwks.json   its public key
 //	/token?sub=NAME          a token for anyone who asks
+//	/redirect?to=URL         a redirect
 //	/grpc.health.v1.Health/  gRPC health, to give gRPC callers something to call
 //	anything else            a greeting that names the x-user-id it received
 type App struct {
@@ -57,6 +58,9 @@ func (r *Rig) App() *App {
 	mux := http.NewServeMux()
 	mux.HandleFunc(jwksPath, a.serveKeys)
 	mux.HandleFunc("/token", a.serveToken)
+	mux.HandleFunc("/redirect", func(w http.ResponseWriter, request *http.Request) {
+		http.Redirect(w, request, request.URL.Query().Get("to"), http.StatusFound)
+	})
 	mux.Handle("/grpc.health.v1.Health/", rpc)
 	mux.HandleFunc("/", a.greet)
 

@@ -12,10 +12,13 @@ import (
 const (
 	EnvoyListener = "static_resources/listeners/public"
 	EnvoyHTTP     = EnvoyListener + "/filter_chains/0/filters/0/typed_config"
-	EnvoyRoutes   = EnvoyHTTP + "/route_config/virtual_hosts/0/routes"
+	EnvoyHost     = EnvoyHTTP + "/route_config/virtual_hosts/0"
+	EnvoyRoutes   = EnvoyHost + "/routes"
 	EnvoyJWT      = EnvoyHTTP + "/http_filters/envoy.filters.http.jwt_authn/typed_config"
 	EnvoyExtAuthz = EnvoyHTTP + "/http_filters/envoy.filters.http.ext_authz/typed_config"
 	EnvoyClusters = "static_resources/clusters"
+	// EnvoyHTTP2 is the HTTP/2 options of the cluster extauthz.
+	EnvoyHTTP2 = EnvoyClusters + "/extauthz/typed_extension_protocol_options/envoy.extensions.upstreams.http.v3.HttpProtocolOptions/explicit_http_config/http2_protocol_options"
 )
 
 // EnvoyConfig says how an Envoy differs from deploy/envoy.yaml. Beyond this, only its
@@ -128,7 +131,7 @@ func socketAddress(addr string) string {
 
 func lengthenTimeouts(y *YAML) {
 	for _, path := range []string{
-		EnvoyExtAuthz + "/grpc_service/timeout",
+		EnvoyHTTP2 + "/connection_keepalive/timeout",
 		EnvoyJWT + "/providers/issuer/remote_jwks/http_uri/timeout",
 		EnvoyClusters + "/extauthz/connect_timeout",
 		EnvoyClusters + "/extauthz/health_checks/0/timeout",

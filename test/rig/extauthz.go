@@ -31,6 +31,7 @@ func (r *Rig) ExtauthzEnv(env []string, args ...string) *Extauthz {
 	e.Process = r.StartEnv(env, r.Binary(), append([]string{
 		"serve", "--listen", e.Addr, "--metrics-listen", e.MetricsAddr, "--admin-listen", e.AdminAddr,
 		"--store-timeout", (Patience / 4).String(),
+		"--max-connection-age", "24h", // package load does not reconnect
 	}, args...)...)
 	if hasRaceDetector() {
 		r.Cleanup(e.failOnRace)

@@ -31,6 +31,12 @@ func (r *Rig) Valkey() *Redis {
 	return r.redis(r.OptionalTool("valkey-server"), acceptsConnections, []string{"--save", ""})
 }
 
+// OldRedis is Redis, with version 7.2.4, whose Lua writes round numbers with an exponent.
+func (r *Rig) OldRedis() *Redis {
+	r.Helper()
+	return r.redis(r.OptionalTool("redis-server@7.2.4"), acceptsConnections, []string{"--save", ""})
+}
+
 const acceptsConnections = "Ready to accept connections"
 
 func (r *Rig) redis(program, readyLine string, args []string) *Redis {

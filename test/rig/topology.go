@@ -106,6 +106,13 @@ func (r *Rig) Cluster(shards int, args ...string) *Cluster {
 	return c
 }
 
+// ShardingProxy stands in for Redis behind a proxy that shards: it has one
+// address, and refuses a script whose keys lie in different slots.
+func (r *Rig) ShardingProxy() *Redis {
+	r.Helper()
+	return r.Cluster(1).Shards[0]
+}
+
 func (c *Cluster) join(args []string) *Redis {
 	bus := strconv.Itoa(c.rig.Port())
 	node := c.rig.Redis(append(append([]string{

@@ -15,6 +15,10 @@ local call, pack, unpack = redis.call, struct.pack, struct.unpack
 local clock = call('TIME')
 local now = clock[1] * 1e6 + clock[2]
 
+-- Spells a moment as Redis's expiry commands take it. Redis 7.2.0 to 7.2.4
+-- would give a round number an exponent, and then refuse it.
+local function milliseconds(micros) return string.format('%.0f', math.ceil(micros / 1000)) end
+
 -- others(fits) returns whether to charge. An algorithm returns what is used,
 -- then the waits and the receipt of a Result. A wait of -1 is Never.
 local others
@@ -86,7 +90,7 @@ local function window(key, n, period, cost)
     -- The expiry moves once a period, to the end of the next.
     local step = receipt - receipt % period
     if not tail or newest < step or newest >= step + period then
-      call('PEXPIREAT', key, (step + 2 * period) / 1000)
+      call('PEXPIREAT', key, milliseconds(step + 2 * period))
     end
     used, reset = used + cost, receipt + period - now
     if not oldest then more = reset end
@@ -121,7 +125,7 @@ local function allowance(key, n, period, cost)
   if others(retry == 0) and retry == 0 and cost > 0 then
     receipt, owed = reset > 0 and at > now and at or now, math.min(owed + cost, n)
     at, debt, oldN, reset = receipt, owed, n, drainedIn(receipt, owed, period, n)
-    call('SET', key, pack('>ddd', at, debt, n), 'PXAT', math.ceil((at + period) / 1000))
+    call('SET', key, pack('>ddd', at, debt, n), 'PXAT', milliseconds(at + period))
   end
   local used = math.ceil(owed - 1e-6)
   if used > 0 then more = drainedIn(at, debt - (used - 1), period, oldN) end
@@ -154,7 +158,7 @@ local function calendar(key, n, period, cost)
   if others(retry == 0) and retry == 0 and cost > 0 then
     ends, used = ends or periodEnd(period), used + cost
     receipt = ends
-    call('SET', key, pack('>ddd', math.max(at, now), used, ends), 'PXAT', ends / 1000)
+    call('SET', key, pack('>ddd', math.max(at, now), used, ends), 'PXAT', milliseconds(ends))
   end
   local reset = ends and ends - now or 0
   return used, retry, n > 0 and reset or 0, reset, idle, receipt

@@ -18,8 +18,9 @@ import (
 const (
 	// maxCallsInScript keeps one run from holding up Redis's other clients.
 	maxCallsInScript = 64
-	// maxAttempts allows one to load the script and one to learn the clock.
-	maxAttempts = 3
+	// maxAttempts allows one each to learn that the server shards, to load the
+	// script, and to learn the clock.
+	maxAttempts = 4
 	// clockTrustedFor is short enough for two clocks not to drift apart.
 	clockTrustedFor = time.Minute
 )
@@ -65,6 +66,12 @@ func (n *node) send(ctx context.Context, calls []*batch.Call) error {
 				continue
 			case goredis.IsTryAgainError(err): // the keys' slot is on the move
 				served, err = true, throttle.ErrApart
+			case goredis.HasErrorPrefix(err, "CROSSSLOT"): // a proxy in front of several shards
+				n.sharded.Store(true)
+				served, err = true, throttle.ErrApart
+				if len(run.calls) > 1 {
+					calls = append(calls, run.calls...)
+				}
 			case goredis.HasErrorPrefix(err, "NOSCRIPT"):
 				command, body, calls = "eval", n.source, append(calls, run.calls...)
 			default:
@@ -86,7 +93,7 @@ func (n *node) send(ctx context.Context, calls []*batch.Call) error {
 func withAdvice(err error) error {
 	_, moved := goredis.IsMovedError(err)
 	switch {
-	case moved || goredis.HasErrorPrefix(err, "CROSSSLOT"):
+	case moved:
 		return fmt.Errorf("%w; if the server is part of a Cluster, start the URL with redis+cluster://", err)
 	case goredis.HasErrorPrefix(err, "unknown command"):
 		return fmt.Errorf("%.40s; allow scripts, or if the server is a Sentinel, start the URL with redis+sentinel://", err.Error())
@@ -98,16 +105,17 @@ func withAdvice(err error) error {
 
 // pipeline runs the script as often as the calls need, in one round trip.
 func (n *node) pipeline(ctx context.Context, command, body string, calls []*batch.Call) []scriptRun {
-	if n.cluster != nil {
+	sharded := n.sharded.Load()
+	if sharded {
 		slices.SortStableFunc(calls, compareCounts)
 	}
 	var runs []scriptRun
 	pipe := n.client.Pipeline()
 	for len(calls) > 0 {
-		// In a Cluster, calls share a run only if they have the same keys: that
+		// Over shards, calls share a run only if they have the same keys: that
 		// keeps to one slot, and to what a slot on the move can serve.
 		size := 1
-		for size < min(len(calls), maxCallsInScript) && (n.cluster == nil || compareCounts(calls[0], calls[size]) == 0) {
+		for size < min(len(calls), maxCallsInScript) && (!sharded || compareCounts(calls[0], calls[size]) == 0) {
 			size++
 		}
 		run := n.newRun(ctx, command, body, calls[:size])

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -29,6 +30,10 @@ type Store struct {
 	signs   *sign.Reporter
 	stop    context.CancelFunc
 
+	// sharded says that a script's keys must share a slot. That is so in a
+	// Cluster, and behind a proxy that has answered CROSSSLOT.
+	sharded atomic.Bool
+
 	// Exactly one of these is set.
 	lane    *batch.Lane
 	cluster *cluster
@@ -47,6 +52,7 @@ func (c Config) open(options batch.Options, source string) *Store {
 		prefix: options.Prefix, monitor: options.Monitor, signs: options.Signs, stop: stop,
 	}
 	if clusterClient, ok := client.(*goredis.ClusterClient); ok {
+		s.sharded.Store(true)
 		s.cluster = &cluster{store: s, client: clusterClient, name: c.name}
 		s.cluster.survey(ctx)
 		go s.cluster.watch(ctx)
@@ -74,9 +80,9 @@ func (s *Store) Do(op throttle.Op, deadline time.Time, claims []throttle.Claim) 
 	return lane.Do(op, deadline, claims)
 }
 
-// Reach is OneCaller in a Cluster, which spreads callers over its slots.
+// Reach is OneCaller where callers are spread over slots.
 func (s *Store) Reach() throttle.Reach {
-	if s.cluster != nil {
+	if s.sharded.Load() {
 		return throttle.OneCaller
 	}
 	return throttle.AnyCounts

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -52,12 +53,14 @@ func openWithClock(t *testing.T, rawURL string) (*Store, *storetest.Clock) {
 	return store, clock
 }
 
-func keyOf(claim *throttle.Claim) string { return string(claim.Count().AppendKey(nil, "test")) }
+func keyOf(claim *throttle.Claim) string { return string(claim.Count().AppendKey(nil, "extauthz")) }
 
 func conform(t *testing.T, url string) {
 	store, clock := openWithClock(t, url)
+	// The documented rights do not cover reading an expiry.
+	observer, _ := openWithClock(t, regexp.MustCompile(`//.*@`).ReplaceAllString(url, "//"))
 	expires := func(t *testing.T, claim *throttle.Claim) {
-		millis, err := store.client.Do(t.Context(), "pexpiretime", keyOf(claim)).Int64()
+		millis, err := observer.client.Do(t.Context(), "pexpiretime", keyOf(claim)).Int64()
 		// A charge is stamped ahead of the clock when that has been set back, or N is large.
 		lastUse := clock.Now() + max(claim.Reset-claim.Limit.Period.Length(), -claim.Idle, 0)
 		if at := throttle.Micros(millis * 1000); err != nil || at < clock.Now()+claim.Reset || at > lastUse+2*claim.Limit.Period.Length() {
@@ -70,8 +73,14 @@ func conform(t *testing.T, url string) {
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(*rig.Rig) string{
-		"Redis":    func(r *rig.Rig) string { return r.Redis().URL },
-		"Valkey":   func(r *rig.Rig) string { return r.Valkey().URL },
+		"Redis":          func(r *rig.Rig) string { return r.Redis().URL },
+		"Valkey":         func(r *rig.Rig) string { return r.Valkey().URL },
+		"Redis 7.2.4":    func(r *rig.Rig) string { return r.OldRedis().URL },
+		"sharding proxy": func(r *rig.Rig) string { return r.ShardingProxy().URL },
+		"documented rights": func(r *rig.Rig) string {
+			server := r.Redis()
+			return "redis://" + server.AddUser("Any server") + "@" + server.Addr
+		},
 		"Sentinel": func(r *rig.Rig) string { return r.Sentinel().URL },
 		"Cluster":  func(r *rig.Rig) string { return r.Cluster(3).URL },
 	} {
@@ -182,7 +191,7 @@ func TestKeysAndRecordsKeepTheirFormat(t *testing.T) {
 	store, _ := openWithClock(t, server.URL)
 	claim := throttle.Claim{Limit: storetest.Limit(throttle.Limit{Scope: "upload", By: "user", Shadow: true, FixedCost: 2}, "20/day"), Cost: 2}
 	storetest.Do(t, store, throttle.Take, claim)
-	const key = "test:1:{AAAAAAAAAAAAAAAAAAAAAA}:upload:user:window86400:shadow:cost2"
+	const key = "extauthz:1:{AAAAAAAAAAAAAAAAAAAAAA}:upload:user:window86400:shadow:cost2"
 	want := string(make([]byte, 12)) + "\x0e\xaf\xd5\x69\x17\xa0\x00\x00\x00\x00\x00\x02"
 	if got := strings.Join(server.Client.LRange(t.Context(), key, 0, -1).Val(), ""); got != want {
 		t.Errorf("%s holds %q, want %q", server.Keys(), got, want)

@@ -15,16 +15,17 @@ import (
 // demands the same answers to the microsecond.
 func (s Subject) agreesWithApply(t *testing.T) {
 	for seed := range uint64(12) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { s.playRandom(t, seed) })
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { s.playRandom(t, seed, 0, !s.Forgets) })
 	}
 }
 
-func (s Subject) playRandom(t *testing.T, seed uint64) {
+// playRandom plays one timeline, which begins so long after Start.
+func (s Subject) playRandom(t *testing.T, seed uint64, begin time.Duration, mayStepBack bool) {
 	g := newGenerator(seed, s.Store.Reach() == throttle.OneCount)
 	records := map[throttle.Count]throttle.Record{}
 	var charges []throttle.Claim
 	for i := range 250 {
-		s.Clock.Set(g.tick(!s.Forgets))
+		s.Clock.Set(begin + g.tick(mayStepBack))
 		op, claims := g.operation(&charges)
 		want := applyTo(records, op, claims, s.Clock.Now())
 		for j, got := range Do(t, s.Store, op, claims...) {

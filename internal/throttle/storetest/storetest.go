@@ -48,6 +48,7 @@ func Run(t *testing.T, s Subject) {
 	t.Run("all or nothing", s.allOrNothing)
 	t.Run("parallel takes", s.parallelTakes)
 	t.Run("agrees with Apply", s.agreesWithApply)
+	t.Run("round moments", s.roundMoments)
 }
 
 // Deadline is long, as it only has to catch a hang.
@@ -55,7 +56,7 @@ func Deadline() time.Time { return time.Now().Add(time.Minute) }
 
 // Options returns the options for a remote store whose health nobody watches.
 func Options() batch.Options {
-	return batch.Options{Prefix: "test", Timeout: time.Minute, Monitor: unwatched{}, Signs: sign.NewReporter(zap.NewNop())}
+	return batch.Options{Prefix: "extauthz", Timeout: time.Minute, Monitor: unwatched{}, Signs: sign.NewReporter(zap.NewNop())}
 }
 
 type unwatched struct{}
