@@ -52,7 +52,7 @@ linters:
           deny: [{pkg: extauthz/, desc: scope knows only throttle}, {pkg: os, desc: scope does no I/O}]
         engine-knows-no-edge:
           list-mode: lax
-          files: ["${base-path}/internal/engine/**", "${base-path}/internal/policy/**", "${base-path}/internal/wiring/**", "${base-path}/internal/override/**", "!$test"]
+          files: ["${base-path}/internal/engine/**", "${base-path}/internal/policy/**", "${base-path}/internal/envoylint/**", "${base-path}/internal/override/**", "!$test"]
           allow: [extauthz/internal/scope, extauthz/internal/throttle$, extauthz/internal/sign, extauthz/internal/diagnostic, extauthz/internal/yamlfile, extauthz/internal/storeurl]
           deny: [{pkg: extauthz/, desc: the edges and the stores depend on these packages and never the reverse}]
         authz-asks-the-engine:

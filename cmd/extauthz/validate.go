@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"extauthz/internal/diagnostic"
+	"extauthz/internal/envoylint"
 	"extauthz/internal/policy"
 	"extauthz/internal/scope"
 	"extauthz/internal/stores"
-	"extauthz/internal/wiring"
 )
 
 var errNoPolicy = errors.New("name the policy file, with --policy FILE")
@@ -30,8 +30,8 @@ func newValidate() *cobra.Command {
 		Long: `List every mistake in a policy file, each with its line, column and fix.
 
 With --envoy, and a policy that has no error, it also lists what that Envoy gets
-wrong: a scope that the policy lacks, metadata or claims that are never sent, an
-identity header that a client can forge, a cluster without HTTP/2.
+wrong: a scope that cannot apply, an identity that never arrives or that a client
+can forge, and settings by which a flood could switch the limits off.
 
 The exit code is 1 if there is an error, and 0 if there are only warnings.`,
 		Example: `  extauthz validate --policy policy.yaml
@@ -45,8 +45,10 @@ The exit code is 1 if there is an error, and 0 if there are only warnings.`,
 			if p != nil {
 				problems = append(problems, checkStores(policyPath, p)...).Sorted()
 			}
+			var envoyProblems diagnostic.List
 			if p != nil && envoyPath != "" {
-				problems = append(problems, wiring.Check(envoyPath, p)...)
+				envoyProblems = envoylint.Check(envoyPath, p)
+				problems = append(problems, envoyProblems...)
 			}
 			out := cmd.OutOrStdout()
 			if asJSON {
@@ -60,7 +62,7 @@ The exit code is 1 if there is an error, and 0 if there are only warnings.`,
 			if !asJSON {
 				fmt.Fprintf(out, "%s: ok (scopes: %d)\n", policyPath, p.DefinedScopes())
 			}
-			if !asJSON && envoyPath != "" {
+			if !asJSON && envoyPath != "" && len(envoyProblems) == 0 {
 				fmt.Fprintf(out, "%s: ok\n", envoyPath)
 			}
 			return err

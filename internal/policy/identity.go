@@ -3,7 +3,6 @@ package policy
 import (
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,9 +18,6 @@ const (
 	maxProxies    = 32
 	preflight     = "preflight"
 )
-
-// secretHeader matches the names of headers whose values are credentials.
-var secretHeader = regexp.MustCompile(`key|token|auth(orization|entication|$)|secret|passw|session|cookie`)
 
 func (c compiler) identities(specs table[[]sourceSpec]) {
 	p := c.policy
@@ -71,7 +67,7 @@ func (c compiler) source(spec *sourceSpec) scope.Source {
 	switch source.Kind {
 	case scope.FromHeader:
 		source.Name = strings.ToLower(source.Name)
-		source.Secret = secretHeader.MatchString(source.Name)
+		source.Secret = scope.IsCredentialHeader(source.Name)
 		if source.Name != "" && !httpguts.ValidHeaderFieldName(strings.TrimPrefix(source.Name, ":")) {
 			c.fail(spec.Header.position, "%.80q is not a header's name; write one such as x-user-id", spec.Header.Value)
 		} else if name, cgi := strings.CutPrefix(source.Name, "http_"); cgi {

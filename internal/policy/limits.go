@@ -211,13 +211,9 @@ func (c compiler) callers(rule *scope.Rule, callers table[text]) {
 
 // warnOfChosenCounts warns of a limit whose callers can start a new count at will.
 func (c compiler) warnOfChosenCounts(s *scope.Scope, specs []limitSpec) {
-	holds := func(rule *scope.Rule) bool {
-		return slices.Equal(rule.By, []scope.Fact{scope.Address}) && !rule.Template.Shadow
-	}
-	backed := func(s *scope.Scope) bool { return slices.ContainsFunc(s.Rules, holds) }
 	for i, rule := range s.Rules {
 		// For user, which a client may not write at all, that is already an error.
-		if rule.Template.By != scope.User && slices.ContainsFunc(rule.By, c.clientWrites) && !backed(s) && !slices.ContainsFunc(c.policy.Always, backed) {
+		if rule.Template.By != scope.User && slices.ContainsFunc(rule.By, c.clientWrites) && !c.policy.LimitsAddresses(s) {
 			c.warn(specs[i].Rate.position, "a client writes its own %s, and gets a new count with each value; add a limit with by: address to this scope", rule.Template.By)
 		}
 	}

@@ -2,8 +2,14 @@ package scope
 
 import (
 	"encoding/base64"
+	"regexp"
 	"strings"
 )
+
+var credentialHeader = regexp.MustCompile(`key|token|auth(orization|entication|$)|secret|passw|session|cookie`)
+
+// IsCredentialHeader reports whether a header's lower-case name suggests that its value is a secret.
+func IsCredentialHeader(name string) bool { return credentialHeader.MatchString(name) }
 
 // usualSchemes spells the schemes that are not written as one capitalised word.
 var usualSchemes = map[string]string{

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"slices"
 
 	"github.com/gaissmai/bart"
 
@@ -100,6 +101,26 @@ func (p *Policy) DefinedScopes() int {
 		return len(p.Scopes) - 1
 	}
 	return len(p.Scopes)
+}
+
+// LimitsAddresses reports whether each request in a scope is also held to a limit by address.
+func (p *Policy) LimitsAddresses(s *Scope) bool {
+	byAddress := func(rule *Rule) bool { return slices.Equal(rule.By, []Fact{Address}) && !rule.Template.Shadow }
+	has := func(s *Scope) bool { return slices.ContainsFunc(s.Rules, byAddress) }
+	return has(s) || slices.ContainsFunc(p.Always, has)
+}
+
+// Privileges reports whether a value of the fact can earn a caller more than a count of their own.
+func (p *Policy) Privileges(fact Fact) bool {
+	if fact == p.User || fact == p.Plan || len(p.Identities[fact].Exempt) > 0 {
+		return true
+	}
+	for _, s := range p.Scopes {
+		if slices.ContainsFunc(s.Rules, func(rule *Rule) bool { return rule.RateFrom == fact }) {
+			return true
+		}
+	}
+	return false
 }
 
 // CheckScope says what is wrong with a scope that an operator names.

@@ -20,7 +20,7 @@ type Request interface {
 }
 
 // Where Envoy's metadata has what a Request tells. Package authz reads it
-// there, and package wiring checks that it is sent.
+// there, and package envoylint checks that it is sent.
 const (
 	RouteNamespace   = "extauthz"
 	GatewayNamespace = "envoy-gateway"

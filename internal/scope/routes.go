@@ -22,7 +22,7 @@ type Routes struct {
 	root segment
 	// lowered holds again, in lower case, the routes whose path has a capital letter.
 	lowered *segment
-	count   int
+	all     []Route
 }
 
 // Add appends a route. If an earlier one takes all its requests, Add returns
@@ -34,8 +34,8 @@ func (r *Routes) Add(pattern Pattern, route Route) (earlier Route, hidden bool) 
 	if found != nil {
 		return found.route, true
 	}
-	r.count++
-	added := &match{position: r.count, route: route}
+	r.all = append(r.all, route)
+	added := &match{position: len(r.all), route: route}
 	r.root.insert(cleaned, pattern, key, added)
 	if lower := strings.ToLower(cleaned); lower != cleaned {
 		if r.lowered == nil {
@@ -46,6 +46,9 @@ func (r *Routes) Add(pattern Pattern, route Route) (earlier Route, hidden bool) 
 	return Route{}, false
 }
 
+// All returns every route, in order.
+func (r *Routes) All() []Route { return r.all }
+
 // appendRoutes appends to routes what each reading of the request's path
 // matches. A reading that matches nothing adds an empty Route, which stands
 // for the default scopes.
@@ -54,7 +57,7 @@ func (r *Routes) Add(pattern Pattern, route Route) (earlier Route, hidden bool) 
 // reading. But a proxy may have ignored a path's parameters, so then it does not.
 func (r *Routes) appendRoutes(routes []Route, req Request, requestPath string) ([]Route, bool) {
 	proxyRouted := len(routes) > 0 && !strings.Contains(requestPath, ";")
-	if r.count == 0 {
+	if len(r.all) == 0 {
 		if proxyRouted {
 			return routes, true
 		}

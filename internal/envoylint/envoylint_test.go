@@ -1,4 +1,4 @@
-package wiring_test
+package envoylint_test
 
 import (
 	"os"
@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"extauthz/internal/envoylint"
 	"extauthz/internal/policy"
-	"extauthz/internal/wiring"
 	"extauthz/test/rig"
 )
 
@@ -15,12 +15,29 @@ const policyText = `
 identity: {user: {header: x-user-id}, plan: {claim: plan}}
 trusted_proxies: 1
 default: contact
-scopes: {contact: 1/s, upload: 1/s}`
+scopes: {contact: 1/s, upload: 1/s}
+routes: [{prefix: /files, scope: upload}]`
 
 func check(t *testing.T, envoy string) string {
 	t.Helper()
-	p, _ := policy.Parse("policy.yaml", []byte(policyText))
-	return wiring.Check(rig.New(t).File("envoy.yaml", envoy), p).String()
+	return checkFor(t, policyText, envoy)
+}
+
+func checkFor(t *testing.T, policyText, envoy string) string {
+	t.Helper()
+	p, problems := policy.Parse("policy.yaml", []byte(policyText))
+	if p == nil {
+		t.Fatal(problems)
+	}
+	return envoylint.Check(rig.New(t).File("envoy.yaml", envoy), p).String()
+}
+
+// expectOne checks that there is one finding, which has want in it, or none if want is empty.
+func expectOne(t *testing.T, what, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) || strings.Contains(got, "\n") || want == "" && got != "" {
+		t.Errorf("%s:\n got %s\nwant %s", what, got, want)
+	}
 }
 
 func shipped(tb testing.TB) string {
@@ -59,38 +76,48 @@ func TestEachMistakeIsFound(t *testing.T) {
 		{"use_remote_address: true", "", "warning: behind a proxy at 127.0.0.1"},
 		{"route_metadata_context_namespaces: [extauthz]", "", "error: routes have extauthz metadata, which this filter never sends"},
 		{hostSetting, hostSetting + inFilter + "metadata: {filter_metadata: {extauthz: {scope: upload}}}", "error: Envoy does not send a virtual host's"},
-		{
-			hostSetting, hostSetting + inFilter + "typed_per_filter_config: {envoy.filters.http.ext_authz: {check_settings: {context_extensions: {scope: x, other: y, cost: '[redacted]'}}}}",
-			`error: the policy has no scope "x"`,
-		},
 		{" metadata_context_namespaces: [envoy.filters.http.jwt_authn]", "", "error: identity plan is a claim, and this filter never sends claims"},
 		{"payload_in_metadata: jwt_payload", "", "error: identity plan is a claim, and this filter passes on no claims"},
 		{"v3.JwtAuthentication", "v3.Other", "error: identity plan is a claim, and no jwt_authn filter runs before"},
 		{"- remove: x-user-id", "- remove: x-other", "error: a client can forge x-user-id"},
 		{"- remove: x-user-id", "- remove_on_match: {key_matcher: {prefix: x-user-}}", ""},
-		{filterSetting, "allowed_headers: {patterns: [{exact: x-forwarded-for}, {exact: X-User-ID}]}", "error: allowed_headers drops x-user-id"},
+		{filterSetting, "allowed_headers: {patterns: [{exact: x-forwarded-for}, {exact: X-User-ID}]}", "error: this list keeps x-user-id from extauthz"},
 		{filterSetting, "allowed_headers: {patterns: [{exact: x-forwarded-for}, {exact: X-User-ID, ignore_case: true}]}", ""},
-		{filterSetting, "disallowed_headers: {patterns: [{safe_regex: {regex: 'x-u.*'}}]}", "error: disallowed_headers drops x-user-id"},
-		{"explicit_http_config: {http2_protocol_options: {}}", "explicit_http_config: {http_protocol_options: {}}", "does not use HTTP/2"},
+		{filterSetting, "disallowed_headers: {patterns: [{safe_regex: {regex: 'x-u.*'}}]}", "error: this list keeps x-user-id from extauthz"},
+		{filterSetting, "disallowed_headers: {patterns: [{exact: cookie}]}", "warning: extauthz may take a call with credentials"},
+		{filterSetting, "shadow_mode: true", "warning: in shadow_mode"},
+		{filterSetting, "filter_enabled: {default_value: {numerator: 100, denominator: MILLION}}", "warning: filter_enabled lets"},
+		{filterSetting, "filter_enabled: {default_value: {numerator: 100}}", ""},
+		{filterSetting, "with_request_body: {max_request_bytes: 30000000}", "warning: extauthz reads no body"},
+		{"http2_protocol_options:", "http_protocol_options:", "does not use HTTP/2"},
+		{"timeout: 600s", "timeout: 0.25s", "warning: a flood makes Envoy fall behind by more than this timeout of 250ms"},
+		{"timeout: 600s", "", "this timeout of 200ms"},
+		{"timeout: 600s", "timeout: 0s", ""},
+		{"connect_timeout: 2s", "connect_timeout: 0.1s", "warning: a busy Envoy takes longer"},
+		{"retry_host_predicate:", "other:", "warning: when a replica stops"},
+		{"connection_keepalive:", "other:", "warning: with so long a timeout"},
+		{"    health_checks:", "    other:", "warning: Envoy goes on sending checks to a frozen replica"},
+		{"{value: 0}", "{value: 50}", "warning: when most replicas are unhealthy"},
+		{"max_outbound_control_frames:", "other:", "warning: a client that cancels"},
+		{`value_prefix: "bearer "`, `value_prefix: "Token "`, "warning: Envoy misses a token whose scheme is written bearer"},
+		{"    per_connection_buffer_limit_bytes: 32768", "    listener_filters: [{name: envoy.filters.listener.proxy_protocol}]", "warning: the PROXY protocol already"},
 		{"envoy_grpc: {cluster_name: extauthz}", "envoy_grpc: {cluster_name: limiter}", `error: there is no cluster "limiter"`},
 		{"v3.ExtAuthz", "v3.Other", "error: no listener has an ext_authz filter"},
 		{"{filter_metadata: {extauthz: {scope: upload}}}", "{extauthz: {scope: upload}}", "error: this lacks a level"},
 		{"retry_on: connect-failure,", "retry_on: 5xx,", "warning: a retry on 5xx"},
-		{", max_interval: 60s", "", "warning: Envoy ends each try after the back-off's max_interval, here 100ms"},
+		{", max_interval: 600s", "", "warning: Envoy ends each try after the back-off's max_interval, here 100ms"},
 		{"normalize_path: true", "", "warning: a request for /x/../a/b"},
 		{"merge_slashes: true", "", "warning: a request for /a//b"},
 		{"UNESCAPE_AND_REDIRECT", "KEEP_UNCHANGED", "warning: a request for /a%2Fb"},
-		{"max_requests:", "max_connections:", "warning: past 1,024 checks in flight"},
+		{"max_requests: 4294967295", "max_requests: 1024", "set max_requests to 4294967295"},
+		{"max_retries:", "other:", "set max_retries to"},
 		{"failure_mode_allow: true", "", "warning: while extauthz is unreachable"},
 		{"failure_mode_allow: true", "status_on_error: {code: 503}", ""},
 	} {
 		if !strings.Contains(shipped(t), c.old) {
 			t.Fatalf("deploy/envoy.yaml no longer has %q", c.old)
 		}
-		got := check(t, strings.Replace(shipped(t), c.old, c.new, 1))
-		if !strings.Contains(got, c.want) || strings.Contains(got, "\n") || c.want == "" && got != "" {
-			t.Errorf("with %q for %q:\n got %s\nwant %s", c.new, c.old, got, c.want)
-		}
+		expectOne(t, c.new+" for "+c.old, check(t, strings.Replace(shipped(t), c.old, c.new, 1)), c.want)
 	}
 }
 
@@ -108,15 +135,6 @@ func TestAProxyOnThisHostNeedsTheRemoteAddress(t *testing.T) {
 	}
 	if got := check(t, strings.Replace(envoy, "0.0.0.0", "127.0.0.1", 1)); !strings.HasSuffix(got, "set use_remote_address: true") {
 		t.Errorf("on loopback: %q", got)
-	}
-}
-
-func TestAHeaderThatIsSetTooLateIsFound(t *testing.T) {
-	envoy := shipped(t)
-	from, to := strings.Index(envoy, "- name: envoy.filters.http.jwt_authn"), strings.Index(envoy, "- name: envoy.filters.http.ext_authz")
-	router := strings.Index(envoy, "- name: envoy.filters.http.router")
-	if got := check(t, envoy[:from]+envoy[to:router]+envoy[from:to]+envoy[router:]); !strings.Contains(got, "jwt_authn sets x-user-id only after") {
-		t.Error(got)
 	}
 }
 

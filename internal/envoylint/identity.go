@@ -1,0 +1,109 @@
+package envoylint
+
+import (
+	"slices"
+	"strings"
+
+	"extauthz/internal/scope"
+)
+
+func (c *checker) checkIdentities(m *manager, f *filter) {
+	for i, identity := range c.policy.Identities {
+		for _, source := range identity.Sources {
+			c.checkSource(m, f, scope.Fact(i), source)
+		}
+	}
+}
+
+func (c *checker) checkSource(m *manager, f *filter, fact scope.Fact, source scope.Source) {
+	identity := "identity " + c.policy.Identities[fact].Name
+	switch {
+	case source.Kind == scope.FromHeader:
+		c.checkSent(f, source.Name, identity)
+		c.checkHeader(m, f, fact, source)
+	case source.Kind == scope.FromClaim:
+		c.checkClaims(m, f, identity)
+	case source.Kind == scope.FromCookie:
+		c.checkSent(f, "cookie", identity)
+	case source.Kind == scope.FromPrincipal && source.Name == "xfcc":
+		c.checkSent(f, "x-forwarded-client-cert", identity)
+		if mode := m.at("forward_client_cert_details"); mode.text() == "ALWAYS_FORWARD_ONLY" {
+			c.fail(mode, "a client can forge x-forwarded-client-cert, and so choose its %s; use SANITIZE_SET or APPEND_FORWARD", identity)
+		}
+	}
+	jwt := firstOfKind(m.before(f), jwtAuthn)
+	if fact == c.policy.User && jwt != nil && (source.Kind == scope.FromClaim || jwt.effectOn(source.Name) == sets) {
+		c.checkBearer(jwt)
+	}
+}
+
+func (c *checker) checkClaims(m *manager, f *filter, identity string) {
+	jwt := firstOfKind(m.before(f), jwtAuthn)
+	switch {
+	case jwt == nil:
+		c.fail(f.node, "%s is a claim, and no jwt_authn filter runs before this one; put jwt_authn first", identity)
+	case jwt.find(has("payload_in_metadata")) == nil:
+		c.fail(jwt.node, "%s is a claim, and this filter passes on no claims; give its provider a payload_in_metadata", identity)
+	case !f.at("metadata_context_namespaces").lists(scope.ClaimsNamespace):
+		c.fail(f.node, "%s is a claim, and this filter never sends claims; add metadata_context_namespaces: [%s]", identity, scope.ClaimsNamespace)
+	}
+}
+
+// checkBearer checks that a user cannot pass as anonymous by writing the scheme in lower case.
+func (c *checker) checkBearer(jwt *filter) {
+	if !jwt.mentions("allow_missing") && !jwt.mentions("allowmissing") {
+		return
+	}
+	for _, provider := range jwt.at("providers").pairs() {
+		var prefixes []string
+		for _, header := range provider.at("from_headers").items() {
+			prefixes = append(prefixes, header.at("value_prefix").text())
+		}
+		byDefault := prefixes == nil && !provider.at("from_params").present() && !provider.at("from_cookies").present()
+		knowsAll := slices.Contains(prefixes, "bearer ") && slices.Contains(prefixes, "BEARER ")
+		if (byDefault || slices.Contains(prefixes, "Bearer ")) && !knowsAll {
+			c.warn(provider, "Envoy misses a token whose scheme is written bearer, so its user is counted as anonymous; copy from_headers and from_params from deploy/envoy.yaml")
+		}
+	}
+}
+
+// checkSent checks that the filter does not hold a header back.
+func (c *checker) checkSent(f *filter, header, neededBy string) {
+	if list, fix := f.drops(header); list.present() {
+		c.fail(list, "this list keeps %s from extauthz, and %s needs it; %s", header, neededBy, fix)
+	}
+}
+
+// drops returns the list by which the filter holds a header back, if it does, and the fix.
+func (f *filter) drops(header string) (list node, fix string) {
+	if allowed := f.at("allowed_headers"); allowed.present() && !allowed.listMatches(header) {
+		return allowed, "add {exact: " + header + "} to allowed_headers"
+	}
+	if disallowed := f.at("disallowed_headers"); disallowed.listMatches(header) {
+		return disallowed, "take it out of disallowed_headers"
+	}
+	return node{}, ""
+}
+
+// preflightHeaders are those by which extauthz knows a true CORS preflight.
+var preflightHeaders = []string{"origin", "access-control-request-method", "authorization", "cookie", "content-type", "content-length"}
+
+func (c *checker) checkBrowsers(m *manager, f *filter) {
+	if firstOfKind(m.after(f), "Cors") != nil && !f.isIstioCustom() { // whose place Istio fixes
+		c.warn(f.node, "the cors filter comes after this one, so a page's script cannot read a 429; put the cors filter first")
+	}
+	dropped := slices.DeleteFunc(slices.Clone(preflightHeaders), func(header string) bool {
+		list, _ := f.drops(header)
+		return !list.present()
+	})
+	blind := slices.Contains(dropped, preflightHeaders[0]) || slices.Contains(dropped, preflightHeaders[1])
+	switch {
+	case len(dropped) == 0:
+	case blind && c.policy.ExemptPreflight:
+		c.checkSent(f, dropped[0], "exempt.preflight")
+	case blind && firstOfKind(m.before(f), "Cors") == nil:
+		c.warn(f.node, "extauthz cannot tell a CORS preflight, so browsers spend the anonymous limits; let this filter send %s", strings.Join(dropped, ", "))
+	case !blind:
+		c.warn(f.node, "extauthz may take a call with credentials or a body for a CORS preflight; let this filter send %s", strings.Join(dropped, ", "))
+	}
+}
