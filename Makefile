@@ -42,7 +42,7 @@ test: ## Run every test, installing the servers that are missing (PKGS=./test/e2
 
 test-mesh: build ## Send requests through deploy/k8s on real control planes (Linux; the first run builds them)
 	@$(NEED) redis-server envoy kustomize etcd kube-apiserver kubectl pilot-discovery egctl
-	go mod download -C test/mesh/tools/istio istio.io/api
+	go mod download -C test/mesh/tools/istio istio.io/api istio.io/istio
 	go mod download -C test/mesh/tools/envoy-gateway github.com/envoyproxy/gateway
 	cd test/mesh && export RIG_BINARY="$(CURDIR)/bin/extauthz" && $(GO_TEST) -exec ./isolate.sh . $(ARGS)
 

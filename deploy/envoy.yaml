@@ -17,7 +17,7 @@ static_resources:
         typed_config:
           "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
           stat_prefix: public
-          use_remote_address: true  # behind a load balancer, see "The caller's address" in docs/envoy.md
+          use_remote_address: true  # behind a load balancer, see "Client addresses" in docs/envoy.md
           request_headers_timeout: 10s
           # Django, Rails and PHP read x_user_id as x-user-id, which the check would not.
           common_http_protocol_options: {headers_with_underscores_action: DROP_HEADER}
@@ -153,7 +153,7 @@ static_resources:
 
   clusters:
   - name: extauthz
-    type: STRICT_DNS  # checks are spread over every address of the name
+    type: STRICT_DNS  # checks are spread over every address of the name; in Kubernetes, use extauthz-headless
     dns_lookup_family: V4_ONLY
     connect_timeout: 2s
     load_assignment:

@@ -12,5 +12,5 @@ scopes:
     - {rate: 100/s, by: all}  # spares the password hasher
 
 routes:
-  - {method: POST, path: /login, scope: login}
+  - {method: POST, path: /login, format_suffix: true, scope: login}
   - {path: /healthz, scope: none}

@@ -27,4 +27,4 @@ scopes:
     plans: {pro: 1_000_000/month, enterprise: unlimited}
 
 routes:
-  - {prefix: /search, scope: [default, search], cost: 5}
+  - {prefix: /search, format_suffix: true, scope: [default, search], cost: 5}

@@ -39,8 +39,13 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: No check arrives. Unless there is no traffic, the proxies are not calling extauthz.
+  # Istio keeps this counter only if proxyStatsMatcher names it, and puts the filter's stat_prefix
+  # in its name. label_replace keeps counters of different names apart.
   - alert: EnvoyFailsOpen
-    expr: sum(rate(envoy_http_ext_authz_failure_mode_allowed[5m])) > 0
+    expr: |
+      sum(rate(label_replace(
+        {__name__=~"envoy_http_.*ext_authz_.*failure_mode_allowed"}, "counter", "$1", "__name__", "(.+)"
+      )[5m:30s])) > 0
     for: 5m
     labels: {severity: critical}
     annotations:

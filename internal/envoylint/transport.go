@@ -159,8 +159,10 @@ func (c *checker) checkPatientCluster(cluster, http2 node) {
 		c.warn(http2, "with so long a timeout, requests hang on a frozen replica; add connection_keepalive: {interval: 1s, timeout: 4s}")
 	}
 	panicThreshold := cluster.at("common_lb_config", "healthy_panic_threshold")
+	unwatched := !cluster.at("health_checks").present() && !cluster.at("outlier_detection").present()
 	switch {
-	case !cluster.at("health_checks").present() && !cluster.at("outlier_detection").present():
+	case unwatched && cluster.at("type").text() == "EDS": // the control plane takes a frozen replica out
+	case unwatched:
 		c.warn(cluster, "Envoy goes on sending checks to a frozen replica, and each waits; add the health_checks of deploy/envoy.yaml")
 	case !panicThreshold.present() || panicThreshold.at("value").number() > 0:
 		c.warn(cluster, "when most replicas are unhealthy Envoy sends them checks anyway, and each waits; set common_lb_config's healthy_panic_threshold to {value: 0}")

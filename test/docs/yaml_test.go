@@ -21,6 +21,10 @@ var envoyParts = map[string]func(y *rig.YAML, block string){
 		y.Set(rig.EnvoyHTTP+"/http_filters/envoy.filters.http.jwt_authn", " "+block[1:])
 	},
 	"- name: extauthz": func(y *rig.YAML, block string) { y.Set(rig.EnvoyClusters+"/extauthz", " "+block[1:]) },
+	"layered_runtime:": func(y *rig.YAML, block string) {
+		_, fields, _ := strings.Cut(block, "\n")
+		y.Set("layered_runtime", fields)
+	},
 	"normalize_path:": func(y *rig.YAML, block string) {
 		for line := range strings.Lines(block) {
 			key, value, _ := strings.Cut(line, ":")
@@ -65,8 +69,11 @@ func TestPoliciesLoadAndEnvoyRunsTheFragments(t *testing.T) {
 			splice(y)
 		}
 		rig.SetEndpoints(y, "extauthz", limiter.Addr)
-		y.Set(rig.EnvoyExtAuthz+"/grpc_service/timeout", "30s")
 	}})
+	dump := r.File("dump.json", r.Client(envoy.AdminAddr).Get("/config_dump").Body)
+	if said := shell(r, r.Path("."), "extauthz validate --policy "+r.File("policy.yaml", read(r, r.Path("deploy/policy.yaml"))+"  search: 9/s")+" --envoy "+dump); strings.Contains(said, "warning") {
+		t.Errorf("validate warns of the docs' own settings:\n%s", said)
+	}
 	if got := envoy.User("alice").Get("/upload").Header.Get("X-Rate-Limit-Limit"); got != "20" {
 		t.Errorf("with the docs' filter, cluster and routes, /upload has a limit of %q", got)
 	}

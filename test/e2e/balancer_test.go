@@ -32,12 +32,7 @@ func TestBehindALayer7Balancer(t *testing.T) {
 
 func TestBehindALayer4BalancerWithTheProxyProtocol(t *testing.T) {
 	r := parallel(t)
-	envoy, _ := behind(r, "memory:", byAddress, func(y *rig.YAML) {
-		y.Add(rig.EnvoyListener, `
-listener_filters:
-- name: envoy.filters.listener.proxy_protocol
-  typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.listener.proxy_protocol.v3.ProxyProtocol}`)
-	})
+	envoy, _ := behind(r, "memory:", byAddress, func(y *rig.YAML) { y.Add(rig.EnvoyListener, r.DocumentedYAML("docs/envoy.md", "listener_filters:")) })
 	keptApart(r, r.Client(r.Balancer(rig.Layer4WithProxyProtocol, envoy.Addr)))
 }
 

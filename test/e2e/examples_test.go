@@ -19,6 +19,7 @@ func TestTheDRFExample(t *testing.T) {
 		envoy := example(r, "drf.yaml", store)
 		passes(r, envoy.User("alice"), "/contact", 59, 60)
 		exhaust(r, envoy.User("alice").KeepAlive(), "/upload", 20)
+		refused(r, envoy.User("alice"), "/upload.json", 20)
 		passes(r, envoy.User("alice"), "/", 38, 60) // the refused upload cost nothing
 		passes(r, envoy.Client(), "/", 59, 60)
 	})

@@ -24,7 +24,7 @@ func TestEveryMetricThatWeNameExists(t *testing.T) {
 	for _, name := range []string{"deploy/monitoring/alerts.yaml", "deploy/monitoring/dashboard.json", "docs/monitoring.md"} {
 		content, err := os.ReadFile(r.Path(name))
 		r.Must(err)
-		metrics := regexp.MustCompile(`\b(extauthz|envoy|process)_[a-z_]+`).FindAllString(string(content), -1)
+		metrics := regexp.MustCompile(`\b(extauthz|envoy|process)_[a-z_]+(\.\*[a-z_]+)*`).FindAllString(string(content), -1)
 		equal(r, name+" names some metrics", len(metrics) > 5, true)
 		for _, metric := range metrics {
 			if !regexp.MustCompile(`(?m)^(# TYPE )?` + metric + `[{ ]`).MatchString(exposed) {

@@ -34,29 +34,20 @@ func operateUnder(r *rig.Rig, store string, servers ...*rig.Redis) {
 
 func TestTheDocumentedRightsAreEnough(t *testing.T) {
 	t.Parallel()
-	const anyServer, evictions = "Any server", "The report of a server that evicts"
 	t.Run("one server", func(t *testing.T) {
 		r := parallel(t)
 		redis := r.Redis()
-		operateUnder(r, "redis://"+redis.AddUser(anyServer, evictions, "A database other than 0")+"@"+redis.Addr+"/2", redis)
+		operateUnder(r, "redis://"+redis.AddUser(rig.AnyServer, rig.EvictionReport, "A database other than 0")+"@"+redis.Addr+"/2", redis)
 	})
 	t.Run("Cluster", func(t *testing.T) {
 		r := parallel(t)
 		cluster := r.Cluster(2)
-		var login string
-		for _, shard := range cluster.Shards {
-			login = shard.AddUser(anyServer, evictions, "A Cluster's nodes")
-		}
-		operateUnder(r, strings.Replace(cluster.URL, "://", "://"+login+"@", 1), cluster.Shards...)
+		operateUnder(r, cluster.URL, cluster.Shards...)
 	})
 	t.Run("Sentinel", func(t *testing.T) {
 		r := parallel(t)
 		sentinel := r.Sentinel()
-		login := sentinel.Primary.AddUser(anyServer, evictions)
-		for _, watcher := range sentinel.Sentinels {
-			watcher.AddUser("The Sentinels themselves")
-		}
-		operateUnder(r, strings.Replace(sentinel.URL, "://", "://"+login+"@", 1), append(sentinel.Sentinels, sentinel.Primary)...)
+		operateUnder(r, sentinel.URL, append(sentinel.Sentinels, sentinel.Primary)...)
 	})
 }
 
@@ -77,7 +68,7 @@ func TestRedisBehindAShardingProxyIsExact(t *testing.T) {
 func TestARedisPasswordFileIsRotatedWithoutARestart(t *testing.T) {
 	r := parallel(t)
 	redis, second := r.Redis(), rand.Text()
-	_, first, _ := strings.Cut(redis.AddUser("Any server"), ":")
+	_, first, _ := strings.Cut(redis.AddUser(rig.AnyServer), ":")
 	file := r.File("password", first+"\n")
 	limiter := serve(r, strict, "--store", "redis://limiter@"+redis.Addr+"?password_file="+file)
 	alice := r.Envoy(limiter.Addr).User("alice")

@@ -54,6 +54,14 @@ func scopesIn(documents []*rig.YAML) (scopes []string) {
 	return scopes
 }
 
+func TestAPlainEnvoyCanFindEachReplica(t *testing.T) {
+	m := Build(rig.New(t), "base")
+	headless, usual := m.Object("Service", "extauthz-headless"), m.Object("Service", "extauthz")
+	if headless.Text("spec/clusterIP") != "None" || headless.At("spec/selector").String() != usual.At("spec/selector").String() {
+		t.Errorf("this Service does not name each replica:\n%s", headless)
+	}
+}
+
 func TestPolicyCanReload(t *testing.T) {
 	forEachOverlay(t, func(t *testing.T, m Manifests) {
 		deployment := m.Object("Deployment", "extauthz")

@@ -77,10 +77,14 @@ func (c *cluster) apply(manifests string) {
 	c.kubectl("apply", "--warnings-as-errors", "--filename", c.File("manifests.yaml", manifests))
 }
 
-// installCRDs installs those at a path in a module that tools/TOOL pins.
+// moduleDir returns where the files are of a module that tools/TOOL pins.
+func (c *cluster) moduleDir(tool, module string) string {
+	return strings.TrimSpace(k8s.Run(c.Rig, "go", "list", "-C", filepath.Join("tools", tool), "-m", "-f", "{{.Dir}}", module))
+}
+
+// installCRDs installs those at a path in such a module.
 func (c *cluster) installCRDs(tool, module, path string) {
-	dir := k8s.Run(c.Rig, "go", "list", "-C", filepath.Join("tools", tool), "-m", "-f", "{{.Dir}}", module)
-	c.kubectl("create", "--recursive", "--filename", filepath.Join(strings.TrimSpace(dir), path))
+	c.kubectl("create", "--recursive", "--filename", filepath.Join(c.moduleDir(tool, module), path))
 	c.kubectl("wait", "--for", "condition=established", "--timeout", rig.Patience.String(), "crd", "--all")
 }
 

@@ -15,6 +15,7 @@ func attachEnvoyGateway(s *site) {
 	s.kubectl("patch", "securitypolicy/extauthz", "--type", "json", "--patch", fmt.Sprintf(`[
 		{"op": "remove", "path": "/spec/jwt/providers/0/remoteJWKS"},
 		{"op": "add", "path": "/spec/jwt/providers/0/localJWKS", "value": {"type": "Inline", "inline": %s}}]`, s.keys()))
+	s.dropEndpoint = func(*k8s.Replica) {} // the harder case: only health checks and retries find out
 	s.startProxy(s.bootstrapFor(s.translate()))
 }
 
@@ -52,8 +53,8 @@ func (s *site) bootstrapFor(translated *rig.YAML) string {
 	for _, cluster := range clusters {
 		cluster.Set("edsClusterConfig/edsConfig", s.xdsFile(endpoints[cluster.Text("name")]))
 	}
-	return fmt.Sprintf("node: {id: test, cluster: test}\ndynamic_resources: {lds_config: %s, cds_config: %s}",
-		s.xdsFile(listeners...), s.xdsFile(clusters...))
+	return fmt.Sprintf("node: {id: test, cluster: test}\ndynamic_resources: {lds_config: %s, cds_config: %s}\nlayered_runtime:\n  %s",
+		s.xdsFile(listeners...), s.xdsFile(clusters...), strings.ReplaceAll(translated.All("layeredRuntime")[0].String(), "\n", "\n  "))
 }
 
 // pointAtProcesses puts in place of a Service's address what its pods' would be.

@@ -1,6 +1,13 @@
 package mesh
 
-import "fmt"
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"extauthz/test/k8s"
+)
 
 // An istioProxy is how a proxy introduces itself, and the file of what its owner has applied.
 type istioProxy struct {
@@ -39,6 +46,9 @@ func (s *site) applyToIstio(proxy istioProxy) {
 	for _, replica := range s.replicas {
 		s.apply(read(s.Rig, "testdata/istio-replica.yaml", "$PORT", portOf(replica.Ports["grpc"]), "$LABELS", labels.String()))
 	}
+	s.dropEndpoint = func(replica *k8s.Replica) {
+		s.kubectl("delete", "--namespace", "extauthz", "workloadentry/replica-"+portOf(replica.Ports["grpc"]))
+	}
 }
 
 // trustApp swaps the issuer's keys. It comes before istiod, which would try to fetch them.
@@ -59,5 +69,20 @@ func (s *site) startIstio(proxy istioProxy, meshConfig string, env ...string) {
 		"--grpcAddr", xds, "--httpAddr", status, "--ctrlz_port", "0", "--monitoringAddr=", "--secureGRPCAddr=", "--httpsAddr=")
 	istiod.Await("istiod to be ready", func() bool { return answers(s.Client(status), "/ready") })
 	s.startProxy(read(s.Rig, "testdata/istio-bootstrap.yaml",
-		"$KIND", proxy.kind, "$NAMESPACE", proxy.namespace, "$LABELS", proxy.labels, "$XDS_PORT", portOf(xds)))
+		"$KIND", proxy.kind, "$NAMESPACE", proxy.namespace, "$LABELS", proxy.labels, "$XDS_PORT", portOf(xds)) + s.istioProxyConfig())
+}
+
+// istioProxyConfig is what Istio's agent makes of the proxy settings in docs/istio.md.
+// The tags are those of Istio's own bootstrap, since they decide the names of metrics.
+func (s *site) istioProxyConfig() string {
+	config := s.ParseYAML(s.DocumentedYAML("docs/istio.md", "defaultConfig:")).At("defaultConfig")
+	template := read(s.Rig, filepath.Join(s.moduleDir("istio", "istio.io/istio"), "tools/packaging/common/envoy_bootstrap.json"))
+	tags := regexp.MustCompile(`\{\s*"tag_name": "\w+",\s*"regex": ".*"\s*\}`).FindAllString(template, -1)
+	return fmt.Sprintf(`
+layered_runtime: {layers: [{name: istio, static_layer: %s}]}
+stats_config:
+  use_all_default_tags: false
+  stats_tags: [%s]
+  stats_matcher: {inclusion_list: {patterns: [{prefix: server}, {prefix: listener_manager}, {safe_regex: {regex: %q}}]}}
+`, config.At("runtimeValues"), strings.ReplaceAll(strings.Join(tags, ","), "\n", ""), config.Text("proxyStatsMatcher/inclusionRegexps/0"))
 }

@@ -29,12 +29,15 @@ func testOverlay(t *testing.T, overlay string, attach func(*site), countsCallers
 	attach(s)
 	for name, trial := range map[string]func(*site) error{
 		"scopes apply":                    scopesApply,
-		"extra slashes dodge no scope":    respellingsDodgeNothing("//upload", "/%2Fupload"),
+		"no spelling of a path is laxer":  respellingsDodgeNothing,
+		"a session in a path works":       sessionInPathWorks,
+		"preflights are counted apart":    preflightsAreCountedApart,
 		"two replicas share one count":    replicasShareOneCount,
 		"the 429 has its headers":         refusalHasItsHeaders,
 		"a forged identity gains nothing": forgeryGainsNothing,
 		"callers are told apart":          countsCallers,
-		"a flood cannot fail open":        breakersAreLifted,
+		"the breakers are lifted":         breakersAreLifted,
+		"a flood does not fail open":      floodIsLimited,
 	} {
 		if err := s.onTime(trial); err != nil {
 			t.Errorf("%s: %v", name, err)
@@ -42,15 +45,13 @@ func testOverlay(t *testing.T, overlay string, attach func(*site), countsCallers
 			t.Logf("%s: ok", name)
 		}
 	}
-	if overlay != "envoy-gateway" { // it has no such setting
-		if err := s.onTime(respellingsDodgeNothing("/upload;x")); err != nil {
-			t.Errorf("a path parameter: %v", err)
+	s.manifests.Validate("--envoy", s.File("config_dump.json", s.admin.Get("/config_dump").Body))
+	// These end the replicas, so no trial can follow them.
+	for _, trial := range []func(*site) error{stoppingAReplicaFailsNothingOpen, aFrozenReplicaIsGivenUp, failingOpenAlerts} {
+		if err := trial(s); err != nil {
+			t.Error(err)
 		}
 	}
-	if err := failsOpenQuickly(s); err != nil {
-		t.Errorf("with no replica: %v", err)
-	}
-	s.manifests.Validate("--envoy", s.File("config_dump.json", s.admin.Get("/config_dump").Body))
 }
 
 // expect compares a reply's status, and the limit that its headers describe.
@@ -82,15 +83,33 @@ func scopesApply(s *site) error {
 	)
 }
 
-func respellingsDodgeNothing(paths ...string) func(*site) error {
-	return func(s *site) error {
-		caller := s.stranger()
-		_, err := spendUploads(caller)
-		for _, path := range paths {
-			err = errors.Join(err, expect(path, caller.Get(path), http.StatusTooManyRequests, uploads, 0))
-		}
-		return err
+func respellingsDodgeNothing(s *site) error {
+	caller := s.stranger()
+	_, err := spendUploads(caller)
+	for _, path := range []string{"//upload", "/%2Fupload", "/%75pload", "/upload;x", "/upload.json", "/upload.json;x", "/UPLOAD"} {
+		err = errors.Join(err, expect(path, caller.Get(path), http.StatusTooManyRequests, uploads, 0))
 	}
+	for _, path := range []string{"/;x/upload", "/a/..;/upload"} {
+		if status := caller.Get(path).Status; status != http.StatusTooManyRequests && status != http.StatusBadRequest {
+			err = errors.Join(err, fmt.Errorf("%s got %d", path, status))
+		}
+	}
+	return err
+}
+
+func sessionInPathWorks(s *site) error {
+	return expect("a path with a session", s.stranger().Get("/cart;jsessionid=1"), http.StatusOK, anonymous, anonymous-1)
+}
+
+func preflightsAreCountedApart(s *site) error {
+	if s.overlay == "istio-custom" { // its limits go by address, so they count preflights too
+		return nil
+	}
+	caller := s.stranger()
+	reply, err := caller.With("Origin", "https://shop.test").With("Access-Control-Request-Method", "POST").Do(http.MethodOptions, "/upload", "")
+	return errors.Join(err,
+		expect("a preflight", reply, http.StatusOK, 600, 599),
+		expect("the upload after it", caller.Get("/upload"), http.StatusOK, uploads, uploads-1))
 }
 
 func replicasShareOneCount(s *site) error {
@@ -144,6 +163,7 @@ func countsUsers(s *site) error {
 	_, err := spendUploads(home.WithToken(token))
 	return errors.Join(err,
 		expect("the user, elsewhere", s.stranger().WithToken(token).Get("/upload"), http.StatusTooManyRequests, uploads, 0),
+		expect("the user, as bearer", s.stranger().With("Authorization", "bearer "+token).Get("/upload"), http.StatusTooManyRequests, uploads, 0),
 		expect("the user, under a forged name", home.WithToken(token).With("X-User-Id", s.newUser()).Get("/upload"), http.StatusTooManyRequests, uploads, 0),
 		expect("the user, on a route with no scope", home.WithToken(token).Get("/"), http.StatusOK, 1000, 999),
 		expect("another user", home.WithToken(s.app.Token(s.newUser())).Get("/upload"), http.StatusOK, uploads, uploads-1),
@@ -169,28 +189,6 @@ func breakersAreLifted(s *site) error {
 	for _, match := range found {
 		if most, _ := strconv.Atoi(match[1]); most < 1_000_000 {
 			return fmt.Errorf("the proxy has %s", match[0])
-		}
-	}
-	return nil
-}
-
-// failsOpenQuickly ends the replicas, so no trial can follow it.
-func failsOpenQuickly(s *site) error {
-	services := s.ParseYAML(s.admin.Get("/config_dump?resource=dynamic_listeners").Body).All("grpc_service")
-	if services == nil {
-		return errors.New("no listener calls a gRPC service")
-	}
-	for _, service := range services {
-		if timeout := service.Text("timeout"); timeout != "0.250s" {
-			return fmt.Errorf("a request would wait for %s", timeout)
-		}
-	}
-	for _, replica := range s.replicas {
-		replica.Kill()
-	}
-	for _, path := range []string{"/", "/upload"} {
-		if reply := s.stranger().Get(path); reply.Status != http.StatusOK {
-			return fmt.Errorf("%s got %d", path, reply.Status)
 		}
 	}
 	return nil

@@ -16,16 +16,19 @@ const proxyAddr = "127.0.0.1:8080"
 // A site is one overlay at work: a cluster, two replicas, an application and its proxy.
 type site struct {
 	*cluster
+	overlay   string
 	manifests k8s.Manifests
 	replicas  []*k8s.Replica
 	app       *rig.App
 	admin     rig.Client // the proxy's
 	callers   int
+	// dropEndpoint does what Kubernetes does when a pod starts to stop.
+	dropEndpoint func(*k8s.Replica)
 }
 
 // newSite starts all but the control plane and the proxy.
 func newSite(r *rig.Rig, overlay string) *site {
-	s := &site{cluster: startCluster(r), manifests: k8s.Build(r, overlay), app: r.App()}
+	s := &site{cluster: startCluster(r), overlay: overlay, manifests: k8s.Build(r, overlay), app: r.App()}
 	pods := k8s.WithBundledRedis(s.manifests)
 	s.replicas = []*k8s.Replica{pods.Replica(), pods.Replica()}
 	return s
@@ -61,26 +64,31 @@ func (s *site) newUser() string {
 	return "user-" + strconv.Itoa(s.callers)
 }
 
-// lateChecks counts those that the proxy or a replica gave up on.
-func (s *site) lateChecks() (late int) {
+// failedChecks counts those that the proxy gave up on.
+func (s *site) failedChecks() (failed int) {
 	for line := range strings.Lines(s.admin.Get(`/stats?filter=^http\..*ext_authz.*\.error$`).Body) {
 		count, err := strconv.Atoi(strings.TrimSpace(line[strings.LastIndex(line, " "):]))
 		s.Must(err)
-		late += count
+		failed += count
 	}
-	for _, replica := range s.replicas {
-		late += replica.Checks("verdict=degraded")
-	}
-	return late
+	return failed
 }
 
-// onTime returns the outcome of the first run of trial in which no check was late. The shipped
-// timeouts are in force, and a busy machine can outlast them.
+// degradedChecks counts those for which a replica gave up on its store.
+func (s *site) degradedChecks() (degraded int) {
+	for _, replica := range s.replicas {
+		degraded += replica.Checks("verdict=degraded")
+	}
+	return degraded
+}
+
+// onTime returns the outcome of the first run of trial that passes, or in which no check was
+// degraded. The shipped store timeout is in force, and a busy machine can outlast it.
 func (s *site) onTime(trial func(*site) error) (outcome error) {
 	s.Await("a trial with no late check", func() bool {
-		before := s.lateChecks()
+		before := s.degradedChecks()
 		outcome = trial(s)
-		return s.lateChecks() == before
+		return outcome == nil || s.degradedChecks() == before
 	})
 	return outcome
 }

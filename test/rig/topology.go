@@ -55,7 +55,7 @@ func (r *Rig) Replicated() (primary, replica *Redis) {
 type Sentinel struct {
 	Primary, Replica *Redis
 	Sentinels        []*Redis
-	URL              string
+	URL              string // logs in with the documented rights
 }
 
 // Sentinel starts them, and waits until they could fail over.
@@ -74,14 +74,19 @@ func (r *Rig) Sentinel() *Sentinel {
 		sentinel.AwaitReply("sentinels=3", "info", "sentinel")
 		sentinel.AwaitReply("master-link-status:ok", "sentinel", "replicas", "main")
 	}
-	s.URL = "redis+sentinel://" + strings.Join(addrs, ",") + "?master_name=main"
+	s.Primary.AddUser(AnyServer, EvictionReport)
+	s.Replica.AddUser(AnyServer, EvictionReport)
+	for _, sentinel := range s.Sentinels {
+		sentinel.AddUser("The Sentinels themselves")
+	}
+	s.URL = "redis+sentinel://" + login + "@" + strings.Join(addrs, ",") + "?master_name=main"
 	return s
 }
 
 // Cluster is a Redis Cluster.
 type Cluster struct {
 	Shards []*Redis // the primaries, each with an equal run of slots
-	URL    string
+	URL    string   // logs in with the documented rights
 
 	rig *Rig
 }
@@ -102,7 +107,7 @@ func (r *Rig) Cluster(shards int, args ...string) *Cluster {
 		shard.AwaitReply("cluster_slots_ok:16384", "cluster", "info")
 		shard.AwaitReply("cluster_state:ok", "cluster", "info")
 	}
-	c.URL = "redis+cluster://" + strings.Join(addrs, ",")
+	c.URL = "redis+cluster://" + login + "@" + strings.Join(addrs, ",")
 	return c
 }
 
@@ -118,6 +123,7 @@ func (c *Cluster) join(args []string) *Redis {
 	node := c.rig.Redis(append(append([]string{
 		"--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-announce-ip", "127.0.0.1", "--cluster-require-full-coverage", "no",
 	}, syncAtOnce...), args...)...)
+	node.AddUser(AnyServer, EvictionReport, "A Cluster's nodes")
 	node.Do("cluster", "set-config-epoch", strconv.Itoa(len(c.Shards)+1))
 	for _, shard := range c.Shards {
 		shard.Do("cluster", "meet", "127.0.0.1", node.Port(), bus)

@@ -53,12 +53,13 @@ spec:
         readinessProbe:
           httpGet: {path: /readyz, port: metrics}
           periodSeconds: 2
+          timeoutSeconds: 2  # a replica that is only busy must stay
         livenessProbe:
           httpGet: {path: /healthz, port: metrics}
           timeoutSeconds: 5
         resources:
           requests: {cpu: 500m, memory: 256Mi}
-          limits: {memory: 512Mi}  # none for CPU: a throttled check times out, and passes
+          limits: {memory: 512Mi}  # none for CPU: a throttled replica delays every request
         securityContext:
           readOnlyRootFilesystem: true
           allowPrivilegeEscalation: false

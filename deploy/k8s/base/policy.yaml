@@ -11,3 +11,9 @@ scopes:
   user: 1000/day
   contact: 200/day
   upload: 20/day
+
+# Repeat each scoped route of the proxy here. These catch the spellings that an application takes
+# for the same path and the proxy does not, such as /upload.json, /upload;x and /UPLOAD.
+routes:
+  - {prefix: /contact, format_suffix: true, scope: contact}
+  - {prefix: /upload, format_suffix: true, scope: upload}

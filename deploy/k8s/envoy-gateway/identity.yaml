@@ -9,10 +9,22 @@ spec:
     earlyRequestHeaders:
       remove: [x-user-id]
 ---
-# By default the check comes before the token is verified, and every caller is anonymous.
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyProxy
 metadata: {name: extauthz, namespace: default}
 spec:
+  # By default the check comes before the token is verified, and every caller is anonymous.
   filterOrder:
   - {name: envoy.filters.http.ext_authz, after: envoy.filters.http.jwt_authn}
+  # Under Cluster, every client would have a node's address.
+  provider:
+    type: Kubernetes
+    kubernetes: {envoyService: {externalTrafficPolicy: Local}}
+  # Envoy takes one request from each connection in turn, so that a flood does not hold up its pings.
+  bootstrap:
+    type: Merge
+    value: |
+      layered_runtime:
+        layers:
+        - name: extauthz
+          static_layer: {http.max_requests_per_io_cycle: 1}

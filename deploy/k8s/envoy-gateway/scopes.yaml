@@ -1,4 +1,5 @@
 # Gives the named rules of an HTTPRoute their scopes. Other rules get the policy's default.
+# Repeat each rule under the policy's routes, which catch /upload;x and /upload.json.
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: SecurityPolicy
 metadata: {name: extauthz-contact, namespace: default}

@@ -5,6 +5,7 @@ kind: Kustomization
 resources:
 - ../base
 - authorization-policy.yaml
+- destination-rule.yaml
 - network-policy.yaml
 
 components:

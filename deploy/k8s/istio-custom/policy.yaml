@@ -8,6 +8,7 @@ scopes:
   contact: {rate: 200/day, by: address}
   upload: {rate: 20/day, by: address}
 
+path_parameters: anywhere  # safe, since no route of the proxy names a scope
 routes:
-  - {prefix: /contact, scope: contact}
-  - {prefix: /upload, scope: upload}
+  - {prefix: /contact, format_suffix: true, scope: contact}
+  - {prefix: /upload, format_suffix: true, scope: upload}

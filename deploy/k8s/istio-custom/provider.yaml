@@ -4,5 +4,5 @@ extensionProviders:
   envoyExtAuthzGrpc:
     service: extauthz.extauthz.svc.cluster.local
     port: 9191
-    timeout: 0.25s  # the default is ten minutes
+    timeout: 600s  # a flood could outlast a short one; destination-rule.yaml finds a frozen replica
     failOpen: true

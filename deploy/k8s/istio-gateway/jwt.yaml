@@ -13,3 +13,9 @@ spec:
     audiences: [api]                                           # CHANGE
     jwksUri: https://issuer.example.com/.well-known/jwks.json  # CHANGE
     forwardOriginalToken: true
+    # Envoy matches the scheme to the letter, and would take the others as anonymous.
+    fromHeaders:
+    - {name: authorization, prefix: "Bearer "}
+    - {name: authorization, prefix: "bearer "}
+    - {name: authorization, prefix: "BEARER "}
+    fromParams: [access_token]

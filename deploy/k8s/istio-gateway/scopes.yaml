@@ -1,5 +1,6 @@
 # Gives routes their scopes, by the name of a VirtualService's route or of an HTTPRoute's rule.
 # A route that is not listed gets the policy's default, and so does one whose name is misspelt.
+# Repeat each route under the policy's routes, which catch spellings such as /upload.json.
 apiVersion: networking.istio.io/v1alpha3
 kind: EnvoyFilter
 metadata:

@@ -79,7 +79,7 @@ func TestConformance(t *testing.T) {
 		"sharding proxy": func(r *rig.Rig) string { return r.ShardingProxy().URL },
 		"documented rights": func(r *rig.Rig) string {
 			server := r.Redis()
-			return "redis://" + server.AddUser("Any server") + "@" + server.Addr
+			return "redis://" + server.AddUser(rig.AnyServer) + "@" + server.Addr
 		},
 		"Sentinel": func(r *rig.Rig) string { return r.Sentinel().URL },
 		"Cluster":  func(r *rig.Rig) string { return r.Cluster(3).URL },
@@ -195,5 +195,19 @@ func TestKeysAndRecordsKeepTheirFormat(t *testing.T) {
 	want := string(make([]byte, 12)) + "\x0e\xaf\xd5\x69\x17\xa0\x00\x00\x00\x00\x00\x02"
 	if got := strings.Join(server.Client.LRange(t.Context(), key, 0, -1).Val(), ""); got != want {
 		t.Errorf("%s holds %q, want %q", server.Keys(), got, want)
+	}
+}
+
+func TestEachDocumentedRightIsUsed(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	server := r.Redis()
+	conform(t, server.URL)
+	used := server.Client.Info(t.Context(), "commandstats").Val()
+	for _, rule := range r.DocumentedRights(rig.AnyServer) {
+		// These tests set the clock, so the script does not ask for the time.
+		if command, isCommand := strings.CutPrefix(rule, "+"); isCommand && command != "time" && !strings.Contains(used, "cmdstat_"+command+":") {
+			t.Errorf("the docs ask for %s, which the store never uses", rule)
+		}
 	}
 }
