@@ -1,6 +1,7 @@
 package envoylint
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -53,9 +54,7 @@ func (r route) settingsOf(f *filter) settings {
 			merged.disabled = perRoute.at("disabled").isTrue()
 			merged.body = perRoute.at("check_settings", "with_request_body")
 		}
-		for name, said := range extensionsOf(perRoute) {
-			merged.extensions[name] = said
-		}
+		maps.Copy(merged.extensions, extensionsOf(perRoute))
 	}
 	merged.disabled = merged.disabled || leftOut
 	return merged
