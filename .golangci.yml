@@ -29,45 +29,44 @@ linters:
   settings:
     depguard:
       rules:
-        only-authz-knows-envoy:
-          list-mode: lax
-          files: ["${base-path}/cmd/**", "${base-path}/internal/**", "!${base-path}/internal/authz/**"]
-          deny:
-            - pkg: github.com/envoyproxy/go-control-plane
-              desc: only internal/authz knows Envoy's types
-        throttle-needs-only-the-standard-library:
+        # A check flows protocol -> engine -> scope and throttle -> a store, and nothing points back.
+        # In each rule, "allow" lists the only packages of ours that those files may import.
+        throttle:
           list-mode: strict
           files: ["${base-path}/internal/throttle/*.go", "!$test"]
           allow: [$gostd]
-        # A check flows authz -> engine -> scope -> throttle -> a store, and nothing points back.
-        stores-know-no-policy:
-          list-mode: lax
-          files: ["${base-path}/internal/throttle/**", "!$test"]
-          allow: [extauthz/internal/throttle, extauthz/internal/sign, extauthz/internal/storeurl, extauthz/internal/certs]
-          deny: [{pkg: extauthz/, desc: a store knows only the contract and its own URL}]
-        scope-does-no-io:
+        scope:
           list-mode: lax
           files: ["${base-path}/internal/scope/**", "!$test"]
-          allow: [extauthz/internal/throttle$, extauthz/internal/sign, extauthz/internal/diagnostic]
+          allow: [extauthz/internal/throttle, extauthz/internal/symptom, extauthz/internal/diagnostic]
           deny: [{pkg: extauthz/, desc: scope knows only throttle}, {pkg: os, desc: scope does no I/O}]
-        engine-knows-no-edge:
+        stores:
           list-mode: lax
-          files: ["${base-path}/internal/engine/**", "${base-path}/internal/policy/**", "${base-path}/internal/envoylint/**", "${base-path}/internal/override/**", "!$test"]
-          allow: [extauthz/internal/scope, extauthz/internal/throttle$, extauthz/internal/sign, extauthz/internal/diagnostic, extauthz/internal/yamlfile, extauthz/internal/storeurl]
-          deny: [{pkg: extauthz/, desc: the edges and the stores depend on these packages and never the reverse}]
-        authz-asks-the-engine:
+          files: ["${base-path}/internal/store/*/**", "!$test"]
+          allow: [extauthz/internal/throttle, extauthz/internal/store/, extauthz/internal/symptom, extauthz/internal/certs]
+          deny: [{pkg: extauthz/, desc: a store knows no policy}]
+        core:
           list-mode: lax
-          files: ["${base-path}/internal/authz/**", "!$test"]
-          allow: [extauthz/internal/engine, extauthz/internal/scope, extauthz/internal/throttle$, extauthz/internal/sign]
-          deny: [{pkg: extauthz/, desc: authz only translates for the engine}]
-        only-the-command-runs-the-server:
+          files: ["${base-path}/internal/{engine,override,policyfile,envoylint}/**", "!$test"]
+          allow: [extauthz/internal/scope, extauthz/internal/throttle, extauthz/internal/symptom, extauthz/internal/diagnostic, extauthz/internal/yamlfile, extauthz/internal/store/storeurl]
+          deny: [{pkg: extauthz/, desc: the core knows no protocol and no store}]
+        protocols:
           list-mode: lax
-          files: ["${base-path}/internal/**", "!$test"]
-          deny: [{pkg: extauthz/internal/server, desc: server sits on top}, {pkg: extauthz/test, desc: the product needs no test code}]
+          files: ["${base-path}/internal/{authz,reply}/**", "!$test"]
+          allow: [extauthz/internal/engine, extauthz/internal/reply, extauthz/internal/scope, extauthz/internal/throttle, extauthz/internal/symptom]
+          deny: [{pkg: extauthz/, desc: a protocol only translates for the engine}]
         leaves:
           list-mode: lax
-          files: ["${base-path}/internal/{sign,diagnostic,storeurl,certs,gctune}/**", "!$test"]
+          files: ["${base-path}/internal/{symptom,diagnostic,certs,gctune}/**", "!$test"]
           deny: [{pkg: extauthz/, desc: a leaf imports nothing of ours}]
+        envoy:
+          list-mode: lax
+          files: ["${base-path}/{cmd,internal}/**", "!${base-path}/internal/authz/**"]
+          deny: [{pkg: github.com/envoyproxy/go-control-plane, desc: only a protocol knows Envoy's types}]
+        server:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!$test"]
+          deny: [{pkg: extauthz/internal/server, desc: only the command runs the server}, {pkg: extauthz/test, desc: the product needs no test code}]
     errcheck:
       # Errors that nobody can act on: closing a reader, or printing to a terminal or a reply.
       exclude-functions:

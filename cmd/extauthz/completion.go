@@ -7,13 +7,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"extauthz/internal/stores"
+	"extauthz/internal/store"
 )
 
 // flagValues are offered for the flags that have a few usual ones.
 var flagValues = map[string]cobra.CompletionFunc{
 	"log-level": cobra.FixedCompletions([]string{"debug", "info", "warn", "error"}, cobra.ShellCompDirectiveNoFileComp),
-	"store":     cobra.FixedCompletions(stores.Schemes, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
+	"store":     cobra.FixedCompletions(store.Schemes, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
 }
 
 func setUpCompletion(root *cobra.Command) {

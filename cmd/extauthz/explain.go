@@ -10,15 +10,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"extauthz/internal/engine"
-	"extauthz/internal/policy"
+	"extauthz/internal/policyfile"
 	"extauthz/internal/scope"
 )
 
 func newExplain() *cobra.Command {
-	var policyPath string
+	var policyPath, cost string
 	var headers, claims, scopes []string
 	var asJSON bool
-	request := scope.Described{Headers: map[string][]string{}, Claims: map[string]string{}, Says: scope.Route{Origin: "the command line"}}
+	request := scope.Described{Headers: map[string][]string{}, Claims: map[string]string{}, RouteOrigin: "the command line"}
 	cmd := &cobra.Command{
 		Use:   "explain",
 		Short: "Show who a request is, which limits apply to it, and why",
@@ -35,8 +35,8 @@ It runs the code that serves, but needs no server and counts nothing.`,
 			if err := describe(&request, headers, claims); err != nil {
 				return err
 			}
-			request.Says.Scope = strings.Join(scopes, ",")
-			p, _, err := policy.Read(policyPath).Usable()
+			request.RouteKeys = map[string]string{"scope": strings.Join(scopes, ","), "cost": cost}
+			p, _, err := policyfile.Read(policyPath).Usable()
 			if err != nil {
 				return err
 			}
@@ -52,7 +52,7 @@ It runs the code that serves, but needs no server and counts nothing.`,
 	flags.SortFlags = false
 	flags.StringVar(&policyPath, "policy", "", "the policy `FILE`")
 	flags.StringArrayVar(&scopes, "scope", nil, "the `SCOPE` that the proxy's route names; without one, the policy's routes are tried")
-	flags.StringVar(&request.Says.Cost, "cost", "", "the `COST` that the proxy's route names")
+	flags.StringVar(&cost, "cost", "", "the `COST` that the proxy's route names")
 	flags.StringArrayVar(&headers, "header", nil, "a header, as `'NAME: VALUE'`; may be repeated")
 	flags.StringArrayVar(&claims, "claim", nil, "a claim of the verified JWT, as `NAME=VALUE`; may be repeated")
 	flags.StringVar(&request.From, "address", "192.0.2.1", "the `ADDRESS` of the connection's peer")
@@ -89,8 +89,8 @@ func describe(request *scope.Described, headers, claims []string) error {
 
 func printExplanation(out io.Writer, e engine.Explanation) {
 	who := newTable(out, "IDENTITY", "VALUE", "FROM")
-	for _, fact := range e.Facts {
-		who.row(fact.Name, fact.Value, fact.Source)
+	for _, identity := range e.Identities {
+		who.row(identity.Name, identity.Value, identity.Source)
 	}
 	who.flush()
 

@@ -16,9 +16,9 @@ import (
 
 	"extauthz/internal/gctune"
 	"extauthz/internal/server"
-	"extauthz/internal/stores"
+	"extauthz/internal/store"
+	"extauthz/internal/store/redis"
 	"extauthz/internal/throttle"
-	"extauthz/internal/throttle/redis"
 )
 
 func newServe() *cobra.Command {
@@ -65,7 +65,7 @@ The policy file is reloaded when it changes, and on SIGHUP.`,
 	flags.StringVar(&config.Policy.Path, "policy", "", "the policy `FILE`")
 	flags.StringVar(&rate, "rate", "", "with no policy file, the `RATE` for every address, such as 100/min")
 	flags.BoolVar(&config.Shadow, "shadow", false, "count as usual, but refuse nothing and send no headers")
-	flags.StringVar(&config.Store, "store", "memory:", "where counts are kept: a `URL` that starts with one of\n"+strings.Join(stores.Schemes, " "))
+	flags.StringVar(&config.Store, "store", "memory:", "where counts are kept: a `URL` that starts with one of\n"+strings.Join(store.Schemes, " "))
 	flags.StringVar(&config.StorePrefix, "store-prefix", "extauthz", "the `PREFIX` of every key; servers that share it share their counts")
 	flags.DurationVar(&config.StoreTimeout, "store-timeout", 100*time.Millisecond, "the longest that a check waits for stores")
 	flags.StringVar(&config.Listen, "listen", "127.0.0.1:9191", "the `ADDRESS` for Envoy's checks: HOST:PORT or unix:PATH")

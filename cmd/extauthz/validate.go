@@ -8,9 +8,9 @@ import (
 
 	"extauthz/internal/diagnostic"
 	"extauthz/internal/envoylint"
-	"extauthz/internal/policy"
+	"extauthz/internal/policyfile"
 	"extauthz/internal/scope"
-	"extauthz/internal/stores"
+	"extauthz/internal/store"
 )
 
 var errNoPolicy = errors.New("name the policy file, with --policy FILE")
@@ -41,7 +41,7 @@ The exit code is 1 if there is an error, and 0 if there are only warnings.`,
 			if policyPath == "" {
 				return errNoPolicy
 			}
-			p, problems := policy.Read(policyPath).Policy()
+			p, problems := policyfile.Read(policyPath).Policy()
 			if p != nil {
 				problems = append(problems, checkStores(policyPath, p)...).Sorted()
 			}
@@ -75,9 +75,9 @@ The exit code is 1 if there is an error, and 0 if there are only warnings.`,
 }
 
 func checkStores(path string, p *scope.Policy) (problems diagnostic.List) {
-	for name, store := range p.Stores {
-		if err := stores.Check(store.URL); err != nil {
-			problems.Add(path, store.Line, store.Column, diagnostic.Error, fmt.Sprintf("store %s: %v", name, err))
+	for name, named := range p.Stores {
+		if err := store.Check(named.URL); err != nil {
+			problems.Add(path, named.Line, named.Column, diagnostic.Error, fmt.Sprintf("store %s: %v", name, err))
 		}
 	}
 	return problems

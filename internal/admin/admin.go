@@ -31,7 +31,7 @@ type API struct {
 	Engine *engine.Engine
 	Top    *top.Tracker
 	// Overrides is nil if the store cannot hold them, and NoOverrides then says why.
-	Overrides   *override.Book
+	Overrides   *override.Registry
 	NoOverrides error
 	// Status says how the server is, but for its Policy and Overrides.
 	Status func() Status

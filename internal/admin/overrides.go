@@ -60,8 +60,8 @@ func (a *API) refuseOverrides(w http.ResponseWriter, _ *http.Request) {
 	reply(w, http.StatusNotImplemented, APIError{Message: a.NoOverrides.Error()})
 }
 
-// fromBook marks the failures that are the store's.
-func fromBook(err error) error {
+// fromRegistry marks the failures that are the store's.
+func fromRegistry(err error) error {
 	if err == nil || errors.Is(err, override.ErrNotFound) || errors.Is(err, override.ErrTooMany) {
 		return err
 	}
@@ -115,7 +115,7 @@ func (a *API) setOverride(r *http.Request, spec override.Spec) (Changed, error) 
 	if o.Rate.N == 0 && !a.Engine.HasCounted(o.Caller) { // a block that misses would leave a flood running
 		doubt = "nothing is counted for this caller just now; to see how callers are spelt, run: extauthz top"
 	}
-	spec, err = override.SpecOf(o), fromBook(a.Overrides.Set(r.Context(), o))
+	spec, err = override.SpecOf(o), fromRegistry(a.Overrides.Set(r.Context(), o))
 	a.audit(r, "override set", err, zap.String("caller", spec.Caller), zap.String("scope", spec.Scope),
 		zap.String("rate", spec.Rate), zap.String("expires", spec.Expires))
 	return Changed{spec, notes(doubt, a.others(o.Caller, o.Scope), a.note())}, err
@@ -123,7 +123,7 @@ func (a *API) setOverride(r *http.Request, spec override.Spec) (Changed, error) 
 
 func (a *API) removeOverride(r *http.Request, removal Removal) (Changed, error) {
 	caller := a.Engine.Policy().FormerCaller(removal.Caller)
-	err := fromBook(a.Overrides.Remove(r.Context(), caller, removal.Scope))
+	err := fromRegistry(a.Overrides.Remove(r.Context(), caller, removal.Scope))
 	others := a.others(caller, removal.Scope)
 	if errors.Is(err, override.ErrNotFound) {
 		return Changed{}, fmt.Errorf("%w; %s", err, notes("give the caller and scope as extauthz override --list shows them", others))
@@ -141,7 +141,7 @@ func (a *API) importOverrides(r *http.Request, q ImportQuery) (Imported, error) 
 	if sheet.Problems != nil {
 		return Imported{}, &APIError{"the file has mistakes, so no override was set", sheet.Problems, http.StatusUnprocessableEntity}
 	}
-	err = fromBook(a.Overrides.Set(r.Context(), sheet.Overrides...))
+	err = fromRegistry(a.Overrides.Set(r.Context(), sheet.Overrides...))
 	a.audit(r, "overrides imported", err, zap.String("file", name), zap.Int("overrides", len(sheet.Overrides)))
 	return Imported{len(sheet.Overrides), sheet.Ignored, a.note()}, err
 }

@@ -8,7 +8,7 @@ import (
 
 	"extauthz/internal/diagnostic"
 	"extauthz/internal/scope"
-	"extauthz/internal/stores"
+	"extauthz/internal/store"
 )
 
 // Status is how one replica is.
@@ -16,7 +16,7 @@ type Status struct {
 	Version   string          `json:"version"`
 	Replica   string          `json:"replica"`
 	Shadow    bool            `json:"shadow"`
-	Stores    []stores.Health `json:"stores"`
+	Stores    []store.Health  `json:"stores"`
 	Signs     []Sign          `json:"signs" jsonschema_description:"The signs of a wrong set-up that have been seen."`
 	File      string          `json:"file" jsonschema_description:"The policy file; empty under --rate."`
 	LoadedAt  time.Time       `json:"loaded_at"`
@@ -90,7 +90,7 @@ func summariseRule(p *scope.Policy, rule *scope.Rule) Limit {
 	for plan, rate := range rule.Plans {
 		limit.Plans[plan] = rate.String()
 	}
-	if rule.RateFrom != scope.NoFact {
+	if rule.RateFrom != scope.NoIdentity {
 		limit.RateFrom = p.Identities[rule.RateFrom].Name
 	}
 	if rule.Ranges != nil {

@@ -5,17 +5,16 @@ import (
 	"sync"
 )
 
-// buffers is gRPC's pool of buffers, but for two things that show in a profile:
-// it has a size for every power of two, and it does not zero what the next
-// request overwrites at once.
-type buffers [bits.UintSize]sync.Pool
+// bufferPool replaces gRPC's own pool. It has a size for every power of two, and it
+// does not zero a buffer, since the next check overwrites that. See BenchmarkBufferPool.
+type bufferPool [bits.UintSize]sync.Pool
 
-var pool buffers
+var pool bufferPool
 
 // maxPooledBytes keeps a few large checks from holding memory.
 const maxPooledBytes = 1 << 20
 
-func (b *buffers) Get(length int) *[]byte {
+func (b *bufferPool) Get(length int) *[]byte {
 	class := bits.Len(uint(max(length, 1) - 1))
 	buffer, reused := b[class].Get().(*[]byte)
 	if !reused {
@@ -25,7 +24,7 @@ func (b *buffers) Get(length int) *[]byte {
 	return buffer
 }
 
-func (b *buffers) Put(buffer *[]byte) {
+func (b *bufferPool) Put(buffer *[]byte) {
 	if size := cap(*buffer); size > 0 && size <= maxPooledBytes {
 		b[bits.Len(uint(size))-1].Put(buffer)
 	}

@@ -4,57 +4,59 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"runtime/debug"
 	"sync"
 
 	"extauthz/internal/engine"
+	"extauthz/internal/reply"
 	"extauthz/internal/scope"
-	"extauthz/internal/sign"
+	"extauthz/internal/symptom"
 )
 
-// check is the working space of one check, kept from one to the next.
+// check is the working space of one check. It is kept from one check to the next.
 type check struct {
 	request  request
 	decision engine.Decision
+	reply    reply.Reply
 }
 
 var checks = sync.Pool{New: func() any { return new(check) }}
 
-// Limit returns the Answer that has e decide. Whatever happens, it answers: an
-// RPC error would let the request through a proxy that fails open.
-// Unless trace is nil, it is told of each decision.
-func Limit(e *engine.Engine, trace func(context.Context, *engine.Decision)) Answer {
-	return func(ctx context.Context, wire, reply []byte) (answer []byte) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				e.Signs.Report(sign.Panic, fmt.Sprintf("%v\n%s", cause, debug.Stack()))
-				answer = appendFault(reply, e, http.StatusInternalServerError, "The rate limiter failed on this request.")
-			}
-		}()
-		if len(wire) > scope.MaxCheckBytes {
-			e.Signs.Report(sign.CheckTooLarge, fmt.Sprintf("%d bytes", len(wire)))
-			return appendFault(reply, e, http.StatusRequestEntityTooLarge, "The request is too large for the rate limiter.")
-		}
+var (
+	tooLarge  = scope.Fault{Status: http.StatusRequestEntityTooLarge, Detail: "The request is too large for the rate limiter."}
+	malformed = scope.Fault{Status: http.StatusBadRequest, Detail: "The check is not an ext_authz v3 CheckRequest."}
+)
+
+// AnswerBy returns the Answer that lets e decide. It never fails, since an RPC
+// error would let the request through a proxy that fails open.
+func AnswerBy(e *engine.Engine) Answer {
+	return func(ctx context.Context, wire, buffer []byte) (response []byte) {
 		c, _ := checks.Get().(*check)
-		if c.request.decode(wire) {
-			deadline, _ := ctx.Deadline()
-			e.Check(&c.request, deadline, &c.decision)
-			if trace != nil {
-				trace(ctx, &c.decision)
-			}
-			answer = appendReply(reply, &c.decision, !c.decision.Passed() && c.request.isGRPC())
-		} else {
-			e.Signs.Report(sign.MalformedCheck, "")
-			answer = appendFault(reply, e, http.StatusBadRequest, "The check is not an ext_authz v3 CheckRequest.")
+		defer checks.Put(c)
+		answered := e.Recover(func() { response = c.answer(ctx, e, wire, buffer) })
+		if !answered {
+			response = c.reject(ctx, e, engine.PanicFault, buffer)
 		}
-		checks.Put(c)
-		return answer
+		return response
 	}
 }
 
-// appendFault answers a check that the engine could not decide.
-func appendFault(reply []byte, e *engine.Engine, status int, detail string) []byte {
-	var d engine.Decision
-	e.Reject(scope.Fault{Status: status, Detail: detail}, &d)
-	return appendReply(reply, &d, false)
+func (c *check) answer(ctx context.Context, e *engine.Engine, wire, buffer []byte) []byte {
+	if len(wire) > scope.MaxCheckBytes {
+		e.Symptoms.Report(symptom.CheckTooLarge, fmt.Sprintf("%d bytes", len(wire)))
+		return c.reject(ctx, e, tooLarge, buffer)
+	}
+	wellFormed := c.request.decode(wire)
+	if !wellFormed {
+		e.Symptoms.Report(symptom.MalformedCheck, "")
+		return c.reject(ctx, e, malformed, buffer)
+	}
+	e.Check(ctx, &c.request, &c.decision)
+	c.reply.Build(&c.decision, &c.request)
+	return appendResponse(buffer, &c.decision, &c.reply)
+}
+
+func (c *check) reject(ctx context.Context, e *engine.Engine, fault scope.Fault, buffer []byte) []byte {
+	e.Reject(ctx, fault, &c.decision)
+	c.reply.Build(&c.decision, nil)
+	return appendResponse(buffer, &c.decision, &c.reply)
 }

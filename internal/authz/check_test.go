@@ -1,7 +1,9 @@
 package authz
 
 import (
+	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -13,29 +15,29 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"extauthz/internal/engine"
-	"extauthz/internal/policy"
-	"extauthz/internal/sign"
+	"extauthz/internal/policyfile"
+	"extauthz/internal/store/memory"
+	"extauthz/internal/symptom"
 	"extauthz/internal/throttle"
-	"extauthz/internal/throttle/memory"
 )
 
 func newEngine(tb testing.TB, policyText string) *engine.Engine {
 	tb.Helper()
-	p, problems := policy.Parse("policy.yaml", []byte(policyText))
+	p, problems := policyfile.Parse("policy.yaml", []byte(policyText))
 	if p == nil {
 		tb.Fatal(problems)
 	}
-	signs := sign.NewReporter(zap.NewNop())
-	store := memory.New(memory.DefaultMaxBytes, throttle.Now, signs)
+	symptoms := symptom.NewReporter(zap.NewNop())
+	store := memory.New(memory.DefaultMaxBytes, throttle.Now, symptoms)
 	limiter := throttle.NewLimiter(throttle.Config{Stores: map[string]throttle.Store{throttle.DefaultStore: store}, Local: store, Timeout: time.Second})
-	return engine.New(p, engine.Config{Limiter: limiter, Signs: signs})
+	return engine.New(p, engine.Config{Limiter: limiter, Symptoms: symptoms})
 }
 
 // expectReply reads the answer with the stock decoder, and compares it as lines of text.
 func expectReply(t *testing.T, e *engine.Engine, request []byte, want string) {
 	t.Helper()
 	var reply authv3.CheckResponse
-	if err := proto.Unmarshal(Limit(e, nil)(t.Context(), request, nil), &reply); err != nil {
+	if err := proto.Unmarshal(AnswerBy(e)(t.Context(), request, nil), &reply); err != nil {
 		t.Fatal(err)
 	}
 	denied, metadata := reply.GetDeniedResponse(), reply.GetDynamicMetadata().AsMap()
@@ -97,32 +99,50 @@ func TestABlockedRequestIsToldSo(t *testing.T) {
 		{"detail":"This request is blocked.","scope":"api","retry_after":null}`)
 }
 
-type panicOnce struct{ done bool }
-
-func (p *panicOnce) Decided(*engine.Decision) {
-	if !p.done {
-		p.done = true
-		panic("a bug")
-	}
-}
-
-func TestAPanicCostsOnlyItsOwnCheck(t *testing.T) {
+func TestAPanicInTheTranslationCostsOnlyItsOwnCheck(t *testing.T) {
 	e := newEngine(t, `{default: api, headers: none, scopes: {api: 100/min}}`)
-	e.Observers = []engine.Observer{new(panicOnce)}
+	e.Observers = []engine.Observer{observerFunc(func(d *engine.Decision) {
+		if d.Passed() {
+			d.Status, d.Deciding = http.StatusTooManyRequests, nil // no reply can be built from this
+		}
+	})}
 	expectReply(t, e, wireOf(t, joined), `code 13, status 500, refused in none
 		content-type: application/json
 		{"detail":"The rate limiter failed on this request.","scope":"none","retry_after":null}`)
+	e.Observers = nil
 	expectReply(t, e, wireOf(t, joined), `code 0, status 0, allowed in api`)
-	if e.Signs.Count(sign.Panic) != 1 {
-		t.Error("the panic went unreported")
+}
+
+type observerFunc func(*engine.Decision)
+
+func (f observerFunc) Decided(_ context.Context, d *engine.Decision) { f(d) }
+
+// browserCheck is a check with the usual kilobyte of headers.
+func browserCheck(b *testing.B) []byte {
+	var headers strings.Builder
+	for i := range 15 {
+		fmt.Fprintf(&headers, `"x-header-%d": %q, `, i, strings.Repeat("v", 60))
+	}
+	return wireOf(b, peer+","+extensions+`, "request": {"http": {"method": "GET", "path": "/p", "headers": {`+headers.String()+`"x-user-id": "alice"}}}`)
+}
+
+// BenchmarkCheck is all of a check but gRPC, on the memory store.
+func BenchmarkCheck(b *testing.B) {
+	answer := AnswerBy(newEngine(b, `{identity: {user: {header: x-user-id}}, scopes: {c: 1_000_000_000/s}}`))
+	request, buffer := browserCheck(b), make([]byte, 0, 1024)
+	b.ReportAllocs()
+	for b.Loop() {
+		answer(b.Context(), request, buffer)
 	}
 }
 
-func BenchmarkCheck(b *testing.B) {
-	answer := Limit(newEngine(b, `{identity: {user: {header: x-user-id}}, scopes: {c: 1_000_000_000/s}}`), nil)
-	request, reply := wireOf(b, peer+","+joined+","+extensions), make([]byte, 0, usualReplyBytes)
+// BenchmarkStockDecoder only decodes the same check.
+func BenchmarkStockDecoder(b *testing.B) {
+	request := browserCheck(b)
 	b.ReportAllocs()
 	for b.Loop() {
-		answer(b.Context(), request, reply)
+		if err := proto.Unmarshal(request, new(authv3.CheckRequest)); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

@@ -14,41 +14,56 @@ import (
 // usualPayloadKey is where Istio has jwt_authn put the claims.
 const usualPayloadKey = "payload"
 
-// Route returns the first that says anything of the route's metadata, its
-// context extensions, and Envoy Gateway's annotations.
-func (r *request) Route() scope.Route {
-	route := scope.Route{Origin: "route metadata"}
-	for key, value := range r.routeMetadata.entry(metadataFilters, scope.RouteNamespace).entries(structFields) {
-		if !route.Set(string(key), routeText(value)) {
-			route.Stray = max(route.Stray, string(key))
+// ReadRoute looks in three places, and stops at the first that says anything.
+func (r *request) ReadRoute(route *scope.Route) {
+	r.readRouteMetadata(route)
+	if !route.Says() {
+		r.readContextExtensions(route)
+	}
+	if !route.Says() {
+		r.readGatewayAnnotations(route)
+	}
+}
+
+func (r *request) readRouteMetadata(route *scope.Route) {
+	route.Origin = "route metadata"
+	ours := r.routeMetadata.entry(metadataFilters, scope.RouteNamespace)
+	for key, value := range ours.entries(structFields) {
+		known := route.Set(string(key), routeText(value))
+		if !known {
+			route.StrayKey = max(route.StrayKey, string(key))
 		}
 	}
-	if route.Says() {
-		return route
-	}
+}
 
-	// Other keys here are other servers'.
+// readContextExtensions reports no stray key, since other servers share the map.
+func (r *request) readContextExtensions(route *scope.Route) {
 	route.Origin = "context_extensions"
 	for key, value := range r.attributes.entries(attrExtensions) {
 		route.Set(string(key), string(value))
 	}
-	if route.Says() {
-		return route
-	}
+}
 
+func (r *request) readGatewayAnnotations(route *scope.Route) {
 	route.Origin = "Envoy Gateway annotations"
-	resources := r.routeMetadata.entry(metadataFilters, scope.GatewayNamespace).entry(structFields, "resources")
-	for list := (fields{rest: resources.field(valueList)}); !route.Says() && list.nextBytes(); {
-		for key, value := range member(list.content, "annotations").field(valueStruct).entries(structFields) {
-			if name, ours := strings.CutPrefix(string(key), scope.GatewayPrefix); ours && !route.Set(name, routeText(value)) {
-				route.Stray = max(route.Stray, string(key))
+	gateway := r.routeMetadata.entry(metadataFilters, scope.GatewayNamespace)
+	resources := fields{rest: gateway.entry(structFields, "resources").field(valueList)}
+	for !route.Says() && resources.nextBytes() {
+		annotations := member(resources.content, "annotations").field(valueStruct)
+		for key, value := range annotations.entries(structFields) {
+			name, ours := strings.CutPrefix(string(key), scope.GatewayPrefix)
+			if !ours {
+				continue
+			}
+			known := route.Set(name, routeText(value))
+			if !known {
+				route.StrayKey = max(route.StrayKey, string(key))
 			}
 		}
 	}
-	return route
 }
 
-// routeText spells a value that has no text so that it is reported, not ignored.
+// routeText gives an empty value a text, so that it is reported as malformed and not ignored.
 func routeText(value message) string {
 	if text := valueText(value); text != "" {
 		return text
@@ -56,9 +71,9 @@ func routeText(value message) string {
 	return "(empty)"
 }
 
-// Claim looks in every payload that jwt_authn left, each under a key of the
-// operator's choosing: first the usual one, then in the order of their keys.
-func (r *request) Claim(name string) string {
+// JWTClaim looks in every payload that jwt_authn has left. Each is under a key
+// that the operator chose. The usual key wins, and then the first in order.
+func (r *request) JWTClaim(name string) string {
 	var found, foundUnder string
 	for key, payload := range r.metadata.entry(metadataFilters, scope.ClaimsNamespace).entries(structFields) {
 		text := valueText(claim(payload, name))
@@ -66,7 +81,8 @@ func (r *request) Claim(name string) string {
 			return text
 		}
 		if text != "" && (found == "" || string(key) < foundUnder) {
-			found, foundUnder = text, string(key)
+			found = text
+			foundUnder = string(key)
 		}
 	}
 	return found

@@ -2,38 +2,55 @@ package authz
 
 import (
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// request is a CheckRequest as a scope.Request. It points into the request's
+// request is a CheckRequest as a scope.Request. It points into the check's
 // bytes, and copies out only what is asked for.
 type request struct {
-	attributes, source, http message
-	metadata, routeMetadata  message
-	method, host, path       message
-	rawHeaders               message // under encode_raw_headers; otherwise they are a map in http
+	attributes    message
+	source        message
+	http          message
+	metadata      message
+	routeMetadata message
+	method        message
+	host          message
+	path          message
+	// rawHeaders is set under encode_raw_headers. Otherwise the headers are a map in http.
+	rawHeaders message
 }
 
 // decode finds the parts of a CheckRequest, and reports whether it is one.
 func (r *request) decode(wire message) bool {
 	*r = request{}
+	if !findParts(wire, part{checkAttributes, &r.attributes}) {
+		return false
+	}
 	var inner message
-	return parts(wire, part{checkAttributes, &r.attributes}) &&
-		parts(r.attributes, part{attrSource, &r.source}, part{attrRequest, &inner},
-			part{attrMetadata, &r.metadata}, part{attrRouteMetadata, &r.routeMetadata}) &&
-		parts(inner, part{requestHTTP, &r.http}) &&
-		parts(r.http, part{httpMethod, &r.method}, part{httpHost, &r.host}, part{httpPath, &r.path}, part{httpHeaderMap, &r.rawHeaders})
+	found := findParts(r.attributes,
+		part{attrSource, &r.source},
+		part{attrRequest, &inner},
+		part{attrMetadata, &r.metadata},
+		part{attrRouteMetadata, &r.routeMetadata})
+	if !found || !findParts(inner, part{requestHTTP, &r.http}) {
+		return false
+	}
+	return findParts(r.http,
+		part{httpMethod, &r.method},
+		part{httpHost, &r.host},
+		part{httpPath, &r.path},
+		part{httpHeaderMap, &r.rawHeaders})
 }
 
+// part is a field to look for, and where to put it.
 type part struct {
 	number protowire.Number
 	into   *message
 }
 
-// parts finds the wanted fields of m in one pass, and reports whether m is well formed.
-func parts(m message, wanted ...part) bool {
+// findParts finds the wanted fields of m in one pass, and reports whether m is well formed.
+func findParts(m message, wanted ...part) bool {
 	f := fields{rest: m}
 	for f.nextBytes() {
 		for _, p := range wanted {
@@ -46,43 +63,44 @@ func parts(m message, wanted ...part) bool {
 }
 
 func (r *request) HTTP() bool        { return r.http != nil }
-func (r *request) Method() string    { return string(r.method) }
 func (r *request) Host() string      { return string(r.host) }
 func (r *request) Path() string      { return string(r.path) }
+func (r *request) Method() string    { return string(r.method) }
 func (r *request) Principal() string { return string(r.source.field(peerPrincipal)) }
 
 func (r *request) Peer() string {
 	return string(r.source.field(peerAddress).field(addressSocket).field(socketAddress))
 }
 
-// Header reads either encoding. An entry of the map and a HeaderValue both have
-// the name in field 1, and text in field 2.
+// Header reads either encoding. An entry of the map and a HeaderValue look
+// alike: both have the name in field 1, and the text in field 2.
 func (r *request) Header(name string) (value string, repeated bool) {
-	list, number := r.rawHeaders, headerMapHeaders
-	if list == nil {
-		list, number = r.http, httpHeaders
+	f := fields{rest: r.rawHeaders}
+	number := headerMapHeaders
+	if r.rawHeaders == nil {
+		f.rest = r.http
+		number = httpHeaders
 	}
-	var all []byte
+
+	var joined []byte
 	found := 0
-	for f := (fields{rest: list}); f.nextBytes(); {
-		if f.number != number || !f.content.named(name) {
+	for f.nextBytes() {
+		if f.number != number || !f.content.hasKey(name) {
 			continue
 		}
 		text := f.content.field(headerRawValue)
 		if len(text) == 0 {
 			text = f.content.field(headerValue)
 		}
-		if found++; found == 1 {
-			all = slices.Clip(text)
+		if found == 0 {
+			joined = slices.Clip(text) // so that an append cannot overwrite the check
 		} else {
-			all = append(append(all, ','), text...)
+			joined = append(joined, ',')
+			joined = append(joined, text...)
 		}
+		found++
 	}
-	// In the map, Envoy has joined repeats with commas.
-	return string(all), found > 1 || r.rawHeaders == nil && slices.Contains(all, ',')
-}
-
-func (r *request) isGRPC() bool {
-	contentType, _ := r.Header("content-type")
-	return strings.HasPrefix(contentType, "application/grpc")
+	// In the map, Envoy has already joined repeats with commas.
+	mayBeJoined := r.rawHeaders == nil && slices.Contains(joined, ',')
+	return string(joined), found > 1 || mayBeJoined
 }

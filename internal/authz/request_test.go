@@ -2,6 +2,7 @@ package authz
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,14 +51,22 @@ const (
 		"issuer": {"sub": "other", "only": "here"}}}}`
 )
 
+func routeOf(r *request) *scope.Route {
+	route := new(scope.Route)
+	r.ReadRoute(route)
+	return route
+}
+
 func TestTheFirstPlaceThatSaysAnythingSuppliesTheRoute(t *testing.T) {
 	for attributes, want := range map[string]scope.Route{
-		metadata + "," + extensions: {Scope: "a,b", Cost: "5", Headers: "none", Origin: "route metadata"},
-		gateway + "," + extensions:  {Scope: "c", Origin: "context_extensions"},
-		gateway:                     {Scope: "d", Origin: "Envoy Gateway annotations"},
-		`"routeMetadataContext": {"filterMetadata": {"extauthz": {"scopes": "a", "cost": {}}}}`: {Cost: "(empty)", Stray: "scopes", Origin: "route metadata"},
+		metadata + "," + extensions: {Scopes: []string{"a", "b"}, Cost: 5, HasCost: true, HasHeaders: true, Origin: "route metadata"},
+		gateway + "," + extensions:  {Scopes: []string{"c"}, Origin: "context_extensions"},
+		gateway:                     {Scopes: []string{"d"}, Origin: "Envoy Gateway annotations"},
+		`"routeMetadataContext": {"filterMetadata": {"extauthz": {"scopes": "a", "cost": {}}}}`: {
+			Malformed: []string{`cost: "(empty)" is not a whole number; write digits only, such as 100`}, StrayKey: "scopes", Origin: "route metadata",
+		},
 	} {
-		if got := decoded(t, attributes).Route(); got != want {
+		if got := routeOf(decoded(t, attributes)); !reflect.DeepEqual(*got, want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", attributes, got, want)
 		}
 	}
@@ -69,7 +78,7 @@ func TestClaims(t *testing.T) {
 		"sub": "alice", "id": "12345678901", "org.id": "acme", "org.a.b": "true", "org.name": "exact",
 		"https://x.test/plan": "pro", "only": "here", "org": "", "missing.too": "",
 	} {
-		if got := r.Claim(name); got != want {
+		if got := r.JWTClaim(name); got != want {
 			t.Errorf("claim %s is %q, want %q", name, got, want)
 		}
 	}
@@ -104,7 +113,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		var r request
 		ours := r.decode(wire)
-		_, _, _, _, _ = r.Peer(), r.Principal(), r.Route(), r.Claim("org.id"), r.isGRPC()
+		_, _, _, _ = r.Peer(), r.Principal(), routeOf(&r), r.JWTClaim("org.id")
 
 		var stock authv3.CheckRequest
 		if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(wire, &stock) != nil {
@@ -124,6 +133,11 @@ func compare(t *testing.T, r *request, stock *authv3.AttributeContext) {
 			t.Fatalf("%s is %q, and %q by the stock decoder", what, got, want)
 		}
 	}
+	sameScopes := func(text string) {
+		var want scope.Route
+		want.Set("scope", text)
+		same("scope", strings.Join(routeOf(r).Scopes, ","), strings.Join(want.Scopes, ","))
+	}
 	http := stock.GetRequest().GetHttp()
 	same("http", strconv.FormatBool(r.HTTP()), strconv.FormatBool(http != nil))
 	same("peer", r.Peer(), stock.GetSource().GetAddress().GetSocketAddress().GetAddress())
@@ -137,14 +151,14 @@ func compare(t *testing.T, r *request, stock *authv3.AttributeContext) {
 	}
 	fields := stock.GetRouteMetadataContext().GetFilterMetadata()[scope.RouteNamespace].GetFields()
 	if text := stockText(fields["scope"]); text != "" {
-		same("scope", r.Route().Scope, text)
+		sameScopes(text)
 	} else if text := stock.GetContextExtensions()["scope"]; text != "" && len(fields) == 0 {
-		same("scope", r.Route().Scope, text)
+		sameScopes(text)
 	}
 	payload := stock.GetMetadataContext().GetFilterMetadata()[scope.ClaimsNamespace].GetFields()[usualPayloadKey].GetStructValue().GetFields()
 	for _, name := range slices.Sorted(maps.Keys(payload)) {
 		if text := stockText(payload[name]); text != "" {
-			same("claim "+name, r.Claim(name), text)
+			same("claim "+name, r.JWTClaim(name), text)
 		}
 	}
 }

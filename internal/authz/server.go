@@ -1,5 +1,6 @@
-// Package authz speaks Envoy's ext_authz protocol: a CheckRequest comes in, the
-// engine decides, and a CheckResponse goes out. No other package knows Envoy's types.
+// Package authz translates Envoy's ext_authz protocol. It presents a CheckRequest
+// to the engine as a scope.Request, and writes the reply as a CheckResponse. It
+// decides nothing. No other package knows Envoy's types.
 package authz
 
 import (
@@ -19,9 +20,9 @@ import (
 // ServiceName is the gRPC service that Envoy calls.
 var ServiceName = authv3.Authorization_ServiceDesc.ServiceName
 
-// Answer appends to reply the CheckResponse for a CheckRequest, both in wire
-// form. The request's bytes are reused once it returns.
-type Answer func(ctx context.Context, request, reply []byte) []byte
+// Answer appends to buffer the CheckResponse for a CheckRequest. Both are in
+// wire format. The request's bytes are reused once it returns.
+type Answer func(ctx context.Context, request, buffer []byte) []byte
 
 const (
 	// streamWorkers keep their grown stacks from check to check. Checks wait on
@@ -44,7 +45,7 @@ func NewServer(answer Answer, maxConnectionAge time.Duration, extra ...grpc.Serv
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		// gRPC's own refusal of a large check is an RPC error, on which a proxy
-		// fails open. So Limit refuses it instead.
+		// fails open. So AnswerBy refuses it instead.
 		grpc.MaxRecvMsgSize(math.MaxInt32),
 		// By default gRPC hangs up on a client that pings an idle connection.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),

@@ -1,112 +1,75 @@
 package authz
 
 import (
+	"iter"
 	"slices"
 
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
-	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
-	"google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// Decoding a whole CheckRequest costs more than all the rest of a check, so
-// this package reads and writes the wire form itself. Tests hold it to the
-// stock decoder, and the field numbers come from the descriptors.
+// Decoding a whole CheckRequest costs more than all the rest of a check; see
+// BenchmarkStockDecoder. So this package reads and writes protobuf's wire format
+// itself. A fuzz test checks that it reads the same as the stock decoder.
 
-func number(message proto.Message, name protoreflect.Name) protowire.Number {
-	return message.ProtoReflect().Descriptor().Fields().ByName(name).Number()
-}
-
-var (
-	checkAttributes   = number(&authv3.CheckRequest{}, "attributes")
-	attrSource        = number(&authv3.AttributeContext{}, "source")
-	attrRequest       = number(&authv3.AttributeContext{}, "request")
-	attrExtensions    = number(&authv3.AttributeContext{}, "context_extensions")
-	attrMetadata      = number(&authv3.AttributeContext{}, "metadata_context")
-	attrRouteMetadata = number(&authv3.AttributeContext{}, "route_metadata_context")
-	peerAddress       = number(&authv3.AttributeContext_Peer{}, "address")
-	peerPrincipal     = number(&authv3.AttributeContext_Peer{}, "principal")
-	addressSocket     = number(&corev3.Address{}, "socket_address")
-	socketAddress     = number(&corev3.SocketAddress{}, "address")
-	requestHTTP       = number(&authv3.AttributeContext_Request{}, "http")
-	httpMethod        = number(&authv3.AttributeContext_HttpRequest{}, "method")
-	httpHost          = number(&authv3.AttributeContext_HttpRequest{}, "host")
-	httpPath          = number(&authv3.AttributeContext_HttpRequest{}, "path")
-	httpHeaders       = number(&authv3.AttributeContext_HttpRequest{}, "headers")
-	httpHeaderMap     = number(&authv3.AttributeContext_HttpRequest{}, "header_map")
-	headerMapHeaders  = number(&corev3.HeaderMap{}, "headers")
-	headerKey         = number(&corev3.HeaderValue{}, "key")
-	headerValue       = number(&corev3.HeaderValue{}, "value")
-	headerRawValue    = number(&corev3.HeaderValue{}, "raw_value")
-	metadataFilters   = number(&corev3.Metadata{}, "filter_metadata")
-
-	structFields = number(&structpb.Struct{}, "fields")
-	listValues   = number(&structpb.ListValue{}, "values")
-	valueNumber  = number(&structpb.Value{}, "number_value")
-	valueString  = number(&structpb.Value{}, "string_value")
-	valueBool    = number(&structpb.Value{}, "bool_value")
-	valueStruct  = number(&structpb.Value{}, "struct_value")
-	valueList    = number(&structpb.Value{}, "list_value")
-
-	responseStatus   = number(&authv3.CheckResponse{}, "status")
-	responseOK       = number(&authv3.CheckResponse{}, "ok_response")
-	responseDenied   = number(&authv3.CheckResponse{}, "denied_response")
-	responseMetadata = number(&authv3.CheckResponse{}, "dynamic_metadata")
-	statusCode       = number(&status.Status{}, "code")
-	okHeaders        = number(&authv3.OkHttpResponse{}, "response_headers_to_add")
-	deniedStatus     = number(&authv3.DeniedHttpResponse{}, "status")
-	deniedHeaders    = number(&authv3.DeniedHttpResponse{}, "headers")
-	deniedBody       = number(&authv3.DeniedHttpResponse{}, "body")
-	httpStatusCode   = number(&typev3.HttpStatus{}, "code")
-	optionHeader     = number(&corev3.HeaderValueOption{}, "header")
-	optionAction     = number(&corev3.HeaderValueOption{}, "append_action")
-)
-
-// The fields of an entry of any protobuf map.
-const entryKey, entryValue protowire.Number = 1, 2
-
-// message is a protobuf message in wire form. nil is one that is absent.
+// message is a protobuf message in wire format. It is nil if it is absent.
 type message []byte
 
-// fields walks a message.
+// fields walks over the fields of a message.
 type fields struct {
 	rest      message
 	malformed bool
 
+	// The field in hand.
 	number  protowire.Number
 	kind    protowire.Type
 	content message // without its length, if it has one
 }
 
+// next moves to the next field, and reports whether there is one.
 func (f *fields) next() bool {
 	rest := f.rest
 	if len(rest) == 0 {
 		return false
 	}
-	// Nearly every field is a short string or message.
-	if len(rest) >= 2 && rest[0]&0x87 == byte(protowire.BytesType) && rest[0] >= 8 && rest[1] < 0x80 && int(rest[1])+2 <= len(rest) {
-		end := int(rest[1]) + 2
-		f.number, f.kind, f.content, f.rest = protowire.Number(rest[0]>>3), protowire.BytesType, rest[2:end], rest[end:]
+	if isShortField(rest) {
+		end := 2 + int(rest[1])
+		f.number = protowire.Number(rest[0] >> 3)
+		f.kind = protowire.BytesType
+		f.content = rest[2:end]
+		f.rest = rest[end:]
 		return true
 	}
-	number, kind, tagSize := protowire.ConsumeTag(rest)
-	size := tagSize
-	if tagSize > 0 {
-		rest = rest[tagSize:]
-		if kind == protowire.BytesType {
-			f.content, size = protowire.ConsumeBytes(rest)
-		} else if size = protowire.ConsumeFieldValue(number, kind, rest); size >= 0 {
-			f.content = rest[:size]
-		}
-	}
-	if f.malformed = size < 0; f.malformed {
+	f.malformed = !f.readAnyField()
+	return !f.malformed
+}
+
+// isShortField reports whether m starts with a string or a message whose tag and
+// length are one byte each. Nearly every field is such.
+func isShortField(m message) bool {
+	const continues, kindMask = 0x80, 0x07
+	if len(m) < 2 || m[0]&(continues|kindMask) != byte(protowire.BytesType) {
 		return false
 	}
-	f.number, f.kind, f.rest = number, kind, rest[size:]
+	return m[0]>>3 > 0 && m[1] < continues && 2+int(m[1]) <= len(m)
+}
+
+func (f *fields) readAnyField() (ok bool) {
+	number, kind, tagSize := protowire.ConsumeTag(f.rest)
+	if tagSize < 0 {
+		return false
+	}
+	value := f.rest[tagSize:]
+	size := protowire.ConsumeFieldValue(number, kind, value)
+	if size < 0 {
+		return false
+	}
+	f.number = number
+	f.kind = kind
+	f.content = value[:size]
+	if kind == protowire.BytesType {
+		f.content, _ = protowire.ConsumeBytes(value)
+	}
+	f.rest = value[size:]
 	return true
 }
 
@@ -122,7 +85,8 @@ func (f *fields) nextBytes() bool {
 
 // field returns the string, bytes or message field with that number.
 func (m message) field(number protowire.Number) message {
-	for f := (fields{rest: m}); f.nextBytes(); {
+	f := fields{rest: m}
+	for f.nextBytes() {
 		if f.number == number {
 			return f.content
 		}
@@ -131,9 +95,10 @@ func (m message) field(number protowire.Number) message {
 }
 
 // entries yields the keys and values of the map field with that number.
-func (m message) entries(number protowire.Number) func(yield func(key, value message) bool) {
+func (m message) entries(number protowire.Number) iter.Seq2[message, message] {
 	return func(yield func(key, value message) bool) {
-		for f := (fields{rest: m}); f.nextBytes(); {
+		f := fields{rest: m}
+		for f.nextBytes() {
 			if f.number == number && !yield(f.content.field(entryKey), f.content.field(entryValue)) {
 				return
 			}
@@ -141,10 +106,11 @@ func (m message) entries(number protowire.Number) func(yield func(key, value mes
 	}
 }
 
-// named reports whether a map's entry, or a header, has that key.
-func (m message) named(key string) bool {
+// hasKey reports whether a map's entry, or a header, has that key.
+func (m message) hasKey(key string) bool {
 	// The key comes first and is short, so its length mostly settles it.
-	if len(m) >= 2 && m[0] == byte(entryKey<<3)|byte(protowire.BytesType) && m[1] < 0x80 && int(m[1]) != len(key) {
+	const keyTag = byte(entryKey<<3) | byte(protowire.BytesType)
+	if len(m) >= 2 && m[0] == keyTag && m[1] < 0x80 && int(m[1]) != len(key) {
 		return false
 	}
 	return string(m.field(entryKey)) == key
@@ -152,8 +118,9 @@ func (m message) named(key string) bool {
 
 // entry returns the value for key in the map field with that number.
 func (m message) entry(number protowire.Number, key string) message {
-	for f := (fields{rest: m}); f.nextBytes(); {
-		if f.number == number && f.content.named(key) {
+	f := fields{rest: m}
+	for f.nextBytes() {
+		if f.number == number && f.content.hasKey(key) {
 			return f.content.field(entryValue)
 		}
 	}
@@ -163,26 +130,36 @@ func (m message) entry(number protowire.Number, key string) message {
 // writer appends a message.
 type writer []byte
 
-// open starts a field whose content follows, and returns what close needs.
+// open starts a field whose content follows, and leaves one byte for its
+// length. It returns where the content starts, which close needs.
 func (w *writer) open(number protowire.Number) int {
-	*w = append(protowire.AppendTag(*w, number, protowire.BytesType), 0)
+	*w = protowire.AppendTag(*w, number, protowire.BytesType)
+	*w = append(*w, 0)
 	return len(*w)
 }
 
-// close puts the length before the content that begins at start.
+// close fills in the length of the content that begins at start.
 func (w *writer) close(start int) {
 	size := len(*w) - start
 	if size < 0x80 {
 		(*w)[start-1] = byte(size)
 		return
 	}
-	*w = slices.Replace(*w, start-1, start, protowire.AppendVarint(make([]byte, 0, 10), uint64(size))...)
+	length := protowire.AppendVarint(make([]byte, 0, 10), uint64(size))
+	*w = slices.Replace(*w, start-1, start, length...)
 }
 
 func (w *writer) text(number protowire.Number, text string) {
-	*w = protowire.AppendString(protowire.AppendTag(*w, number, protowire.BytesType), text)
+	*w = protowire.AppendTag(*w, number, protowire.BytesType)
+	*w = protowire.AppendString(*w, text)
+}
+
+func (w *writer) bytes(number protowire.Number, content []byte) {
+	*w = protowire.AppendTag(*w, number, protowire.BytesType)
+	*w = protowire.AppendBytes(*w, content)
 }
 
 func (w *writer) varint(number protowire.Number, value uint64) {
-	*w = protowire.AppendVarint(protowire.AppendTag(*w, number, protowire.VarintType), value)
+	*w = protowire.AppendTag(*w, number, protowire.VarintType)
+	*w = protowire.AppendVarint(*w, value)
 }

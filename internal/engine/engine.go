@@ -1,47 +1,45 @@
-// Package engine decides requests. It holds the current policy, asks package
-// scope which limits apply and package throttle whether they have room, and
-// tells its observers. Serving, explaining and the admin API all go through it.
+// Package engine decides requests. It holds the policy in force. It asks package
+// scope which limits apply, asks package throttle whether they have room, and
+// tells its observers. Every protocol goes through it, and so does the admin API.
 package engine
 
 import (
+	"context"
 	"fmt"
-	"strings"
+	"net/http"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	"extauthz/internal/scope"
-	"extauthz/internal/sign"
+	"extauthz/internal/symptom"
 	"extauthz/internal/throttle"
 )
 
-// Observer hears of every decision. It must be quick, and keep no reference to it.
+// Observer is told of every decision. Metrics, traces and `top` are observers.
+// It must be quick, and must keep no reference to the decision.
 type Observer interface {
-	Decided(d *Decision)
+	Decided(ctx context.Context, d *Decision)
 }
 
 // Config sets up an Engine.
 type Config struct {
 	Limiter   *throttle.Limiter
-	Shadow    bool            // count as usual, but stop nothing and send no headers
+	Shadow    bool            // count as usual, but refuse nothing and send no headers
 	Overrides scope.Overrides // may be nil
-	Signs     *sign.Reporter
+	Symptoms  *symptom.Reporter
 	Observers []Observer
 }
 
 // Engine is safe for concurrent use.
 type Engine struct {
 	Config
-	current atomic.Pointer[inForce]
+	current atomic.Pointer[policyInForce]
 }
 
-// inForce is a policy, and what has been seen under it.
-type inForce struct {
+type policyInForce struct {
 	policy *scope.Policy
-	checks atomic.Uint64 // counted only while some identity has had no value
-	unseen atomic.Uint64 // a bit for each such identity
-
-	unforwarded atomic.Uint64 // checks so far, while none has come through a trusted proxy
-	forwarded   atomic.Bool
+	watch  *watch
 }
 
 // New returns an Engine with policy in force.
@@ -57,78 +55,69 @@ func (e *Engine) Policy() *scope.Policy { return e.current.Load().policy }
 // SetPolicy puts policy in force. Counts are kept, since the stores name them
 // by what they count.
 func (e *Engine) SetPolicy(policy *scope.Policy) {
-	next := &inForce{policy: policy}
-	next.unseen.Store(1<<len(policy.Identities) - 1)
-	e.current.Store(next)
+	e.current.Store(&policyInForce{policy: policy, watch: newWatch(policy, e.Symptoms)})
 }
 
-// Check decides req, and writes the answer to d. If the proxy gives up at a
-// known time, the stores get at most half of what is left until then.
-func (e *Engine) Check(req scope.Request, proxyDeadline time.Time, d *Decision) {
-	now, current := time.Now(), e.current.Load()
-	current.policy.Resolve(req, e.Overrides, &d.Selection)
+// PanicFault is the answer to a request whose check panicked.
+var PanicFault = scope.Fault{Status: http.StatusInternalServerError, Detail: "The rate limiter failed on this request."}
 
-	patience := e.Limiter.Timeout
-	if !proxyDeadline.IsZero() {
-		patience = min(patience, proxyDeadline.Sub(now)/2)
+// Check decides req, and writes the answer to d. It always gives an answer,
+// since an error would let the request through a proxy that fails open.
+//
+// If ctx has a deadline, the stores get at most half of the time until then.
+func (e *Engine) Check(ctx context.Context, req scope.Request, d *Decision) {
+	decided := e.Recover(func() { e.decide(ctx, req, d) })
+	if !decided {
+		e.Reject(ctx, PanicFault, d)
+		return
 	}
-	d.conclude(now, e.Limiter.Take(now, now.Add(patience), d.Claims), e.Shadow)
-
-	for _, s := range d.Signs {
-		e.Signs.Report(s.Kind, s.Detail)
-	}
-	e.watchIdentities(current, d.Facts)
-	e.watchProxies(current, d.Forwarded)
-	e.tell(d)
+	e.finish(ctx, d)
 }
 
-// Reject writes to an empty d the answer to a request that cannot be judged.
-func (e *Engine) Reject(fault scope.Fault, d *Decision) {
+// Reject writes to d the answer to a request that cannot be judged.
+func (e *Engine) Reject(ctx context.Context, fault scope.Fault, d *Decision) {
+	*d = Decision{At: time.Now()}
 	d.Fault = fault
-	d.conclude(time.Now(), throttle.Outcome{}, e.Shadow)
-	e.tell(d)
+	d.conclude(throttle.Outcome{})
+	e.finish(ctx, d)
 }
 
-func (e *Engine) tell(d *Decision) {
+// Recover runs work, and reports whether it ended without a panic. A panic is
+// reported as a symptom. A protocol can use this around its own translation.
+func (e *Engine) Recover(work func()) (ok bool) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			e.Symptoms.Report(symptom.Panic, fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+		}
+	}()
+	work()
+	return true
+}
+
+func (e *Engine) decide(ctx context.Context, req scope.Request, d *Decision) {
+	d.At = time.Now()
+	current := e.current.Load()
+	current.policy.Resolve(req, e.Overrides, &d.Resolution)
+
+	timeout := e.Limiter.Timeout
+	if proxyDeadline, ok := ctx.Deadline(); ok {
+		timeout = min(timeout, proxyDeadline.Sub(d.At)/2)
+	}
+	outcome := e.Limiter.Take(d.At, d.At.Add(timeout), d.Limits.Charges)
+	d.conclude(outcome)
+
+	for _, found := range d.Symptoms {
+		e.Symptoms.Report(found.Kind, found.Detail)
+	}
+	current.watch.observe(req, &d.Values)
+}
+
+func (e *Engine) finish(ctx context.Context, d *Decision) {
+	if e.Shadow {
+		d.passInShadow()
+	}
 	for _, observer := range e.Observers {
-		observer.Decided(d)
-	}
-}
-
-// anonymousChecks is how many checks may pass before an identity that none of
-// them had is reported.
-const anonymousChecks = 100
-
-func (e *Engine) watchIdentities(current *inForce, facts []scope.Known) {
-	unseen := current.unseen.Load()
-	if unseen == 0 {
-		return
-	}
-	for i, fact := range facts {
-		if bit := uint64(1) << i; fact.Value != "" && unseen&bit != 0 {
-			unseen = current.unseen.And(^bit) &^ bit
-		}
-	}
-	if current.checks.Add(1)%anonymousChecks != 0 || unseen == 0 {
-		return
-	}
-	var names []string
-	for i, identity := range current.policy.Identities {
-		if unseen&(1<<i) != 0 {
-			names = append(names, fmt.Sprintf("%s (%s)", identity.Name, &identity.Sources[0]))
-		}
-	}
-	e.Signs.Report(sign.IdentityNeverSet, strings.Join(names, ", "))
-}
-
-// watchProxies reports trusted proxies that never name a client.
-func (e *Engine) watchProxies(current *inForce, forwarded bool) {
-	if !current.policy.Proxies.Trusted() || current.forwarded.Load() {
-		return
-	}
-	if forwarded {
-		current.forwarded.Store(true)
-	} else if current.unforwarded.Add(1)%anonymousChecks == 0 {
-		e.Signs.Report(sign.NoForwardedFor, "")
+		// An observer's panic does not change the decision, whose charges have been made.
+		e.Recover(func() { observer.Decided(ctx, d) })
 	}
 }

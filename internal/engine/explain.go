@@ -2,8 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"extauthz/internal/scope"
 	"extauthz/internal/throttle"
@@ -11,18 +9,18 @@ import (
 
 // Explanation says who a request is, which limits apply, and why.
 type Explanation struct {
-	Facts    []ExplainedFact  `json:"identity"`
-	Route    string           `json:"route,omitempty"` // where its scope, cost and headers came from
-	Cost     int64            `json:"cost"`
-	Headers  string           `json:"headers"`
-	Limits   []ExplainedLimit `json:"limits"`
-	Status   int              `json:"status,omitempty"` // of a request that cannot be judged
-	Detail   string           `json:"detail,omitempty"`
-	Warnings []string         `json:"warnings,omitempty"`
+	Identities []ExplainedIdentity `json:"identity"`
+	Route      string              `json:"route,omitempty"` // where its scope, cost and headers came from
+	Cost       int64               `json:"cost"`
+	Headers    string              `json:"headers"`
+	Limits     []ExplainedLimit    `json:"limits"`
+	Status     int                 `json:"status,omitempty"` // of a request that cannot be judged
+	Detail     string              `json:"detail,omitempty"`
+	Warnings   []string            `json:"warnings,omitempty"`
 }
 
-// ExplainedFact is one identity of the caller.
-type ExplainedFact struct {
+// ExplainedIdentity is one identity of the caller.
+type ExplainedIdentity struct {
 	Name   string `json:"name"`
 	Value  string `json:"value"`
 	Source string `json:"source"`
@@ -43,62 +41,88 @@ type ExplainedLimit struct {
 	Store     string `json:"store,omitempty"`
 }
 
-// Explain resolves req as Check does, and words the result. It counts nothing.
+// Explain resolves req as Check does, and puts the result into words. It counts nothing.
 func Explain(policy *scope.Policy, req scope.Request) Explanation {
-	var s scope.Selection
-	policy.Resolve(req, nil, &s)
-	e := Explanation{Cost: s.Cost, Headers: s.Headers.String(), Limits: []ExplainedLimit{}, Status: s.Fault.Status, Detail: s.Fault.Detail}
-	if s.Route.Says() {
-		e.Route = s.Route.Origin
+	var r scope.Resolution
+	policy.Resolve(req, nil, &r)
+	e := Explanation{
+		Cost:    r.Routing.Cost,
+		Headers: r.Routing.Headers.String(),
+		Limits:  []ExplainedLimit{},
+		Status:  r.Fault.Status,
+		Detail:  r.Fault.Detail,
 	}
-	for i, known := range s.Facts {
-		fact := ExplainedFact{Name: policy.Identities[i].Name, Source: "no value"}
-		if known.Value != "" {
-			fact.Value = policy.Shown(scope.Caller{Identity: fact.Name, Value: known.Value}).Value
-			fact.Source = addressSource(policy)
+	if route := r.Routing.Route(); route.Says() {
+		e.Route = route.Origin
+	}
+
+	address := ExplainedIdentity{Name: scope.ByAddress, Value: r.Values.Text(scope.Address), Source: "the peer"}
+	if policy.Proxies.Trusted() {
+		address.Source = "the peer, or x-forwarded-for through trusted_proxies"
+	}
+	e.Identities = append(e.Identities, address)
+	for _, identity := range policy.Identities[scope.Address+1:] {
+		e.Identities = append(e.Identities, explainIdentity(policy, &identity, req))
+	}
+
+	for _, evaluation := range r.Limits.Evaluations {
+		e.Limits = append(e.Limits, explainLimit(&r, evaluation))
+	}
+	for _, found := range r.Symptoms {
+		warning := found.Kind.Advice()
+		if found.Detail != "" {
+			warning = found.Detail + ": " + warning
 		}
-		if known.Source != nil {
-			fact.Source = known.Source.String()
-		}
-		e.Facts = append(e.Facts, fact)
-	}
-	for _, ruling := range s.Rulings {
-		e.Limits = append(e.Limits, explainRuling(&s, ruling))
-	}
-	for _, sign := range s.Signs {
-		e.Warnings = append(e.Warnings, strings.TrimPrefix(sign.Detail+": "+sign.Kind.Advice(), ": "))
+		e.Warnings = append(e.Warnings, warning)
 	}
 	return e
 }
 
-func addressSource(policy *scope.Policy) string {
-	if !policy.Proxies.Trusted() {
-		return "the peer"
+// explainIdentity reads the identity itself, since the request's limits may not have needed it.
+func explainIdentity(policy *scope.Policy, identity *scope.Identity, req scope.Request) ExplainedIdentity {
+	value, _ := identity.Read(req)
+	if value.Text == "" {
+		return ExplainedIdentity{Name: identity.Name, Source: "no value"}
 	}
-	return "the peer, or x-forwarded-for through trusted_proxies"
+	shown := policy.Shown(scope.Caller{Identity: identity.Name, Value: value.Text})
+	return ExplainedIdentity{Name: identity.Name, Value: shown.Value, Source: value.Source.String()}
 }
 
-func explainRuling(s *scope.Selection, ruling scope.Ruling) ExplainedLimit {
-	template := &ruling.Rule.Template
-	limit := ExplainedLimit{Scope: template.Scope, By: template.By, Why: "not counted: " + string(ruling.Reason)}
-	if at := slices.IndexFunc(s.Scopes, func(c scope.Chosen) bool { return c.Name == template.Scope }); at >= 0 {
-		limit.Chosen = s.Scopes[at].Why
-	}
-	if ruling.Claim == scope.NoClaim {
-		if ruling.Reason.GivesRate() {
-			limit.Rate, limit.Why = throttle.Unlimited.String(), "from "+string(ruling.Reason)
-		}
+func explainLimit(r *scope.Resolution, evaluation scope.Evaluation) ExplainedLimit {
+	template := &evaluation.Rule.Template
+	limit := ExplainedLimit{Scope: template.Scope, By: template.By, Chosen: whyChosen(&r.Routing, template.Scope)}
+	if !evaluation.Reason.GivesRate() {
+		limit.Why = "not counted: " + string(evaluation.Reason)
 		return limit
 	}
-	claim := &s.Claims[ruling.Claim]
-	limit.Applies, limit.Why, limit.Caller = true, "from "+string(ruling.Reason), s.CallerName(ruling)
-	limit.Rate, limit.Algorithm = claim.Limit.String(), claim.Limit.Algorithm.String()
-	limit.Cost, limit.Shadow, limit.Store = claim.Cost, template.Shadow, template.Store
-	if claim.Cost != s.Cost {
-		limit.Why += fmt.Sprintf(", at its own cost of %d", claim.Cost)
+	limit.Why = "from " + string(evaluation.Reason)
+	charge := r.Limits.ChargeOf(evaluation)
+	if charge == nil {
+		limit.Rate = throttle.Unlimited.String()
+		return limit
+	}
+
+	limit.Applies = true
+	limit.Caller = evaluation.CallerName()
+	limit.Rate = charge.Limit.String()
+	limit.Algorithm = charge.Limit.Algorithm.String()
+	limit.Cost = charge.Cost
+	limit.Shadow = template.Shadow
+	limit.Store = template.Store
+	if charge.Cost != r.Routing.Cost {
+		limit.Why += fmt.Sprintf(", at its own cost of %d", charge.Cost)
 	}
 	if limit.Shadow {
 		limit.Why += ", in shadow"
 	}
 	return limit
+}
+
+func whyChosen(routing *scope.Routing, name string) string {
+	for _, chosen := range routing.Scopes {
+		if chosen.Name == name {
+			return chosen.Why
+		}
+	}
+	return "in place of the limits on anonymous callers" // only the scope preflight is on no route
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"extauthz/internal/scope"
 	"extauthz/internal/throttle"
@@ -16,49 +15,61 @@ type Cleared struct {
 	Scopes []string `json:"cleared" jsonschema_description:"The scopes in which something was counted."`
 }
 
-// Reset forgets a caller's counts, but not those that everyone shares unless the caller is all.
+// Reset forgets a caller's own counts. The counts that everyone shares are reset only by the caller `all`.
 func (e *Engine) Reset(who Who) (Cleared, error) {
-	s, shown, err := e.survey(who)
+	limits, shown, err := e.lookUp(who)
 	if err != nil {
 		return Cleared{}, err
 	}
-	claims := ownHistory(s, shown[0] == scope.ByAll)
-	scopes := e.scopesInUse(claims)
-	if err := e.Limiter.Reset(time.Now().Add(operatorPatience), claims); err != nil {
+	shared := shown[0] == scope.ByAll
+	keepOnly(limits, shared)
+	charges := historyOf(limits)
+	scopes := e.scopesInUse(charges)
+
+	err = e.Limiter.Reset(operatorDeadline(), charges)
+	if err != nil {
 		return Cleared{Usage: Usage{Caller: shown}}, fmt.Errorf("%w: %w; some counts may be left, so try again", ErrStore, err)
 	}
-	usage, err := e.usage(s, shown)
+	usage, err := e.usage(limits, shown)
 	return Cleared{usage, scopes}, err
 }
 
 // HasCounted reports whether any of a caller's own counts holds something.
 func (e *Engine) HasCounted(caller scope.Caller) bool {
-	return len(e.scopesInUse(ownHistory(e.Policy().Survey([]scope.Caller{caller}, e.Overrides), false))) > 0
+	limits := e.Policy().LookUp([]scope.Caller{caller}, e.Overrides)
+	keepOnly(limits, false)
+	return len(e.scopesInUse(historyOf(limits))) > 0
 }
 
-// ownHistory narrows a survey to the caller's own limits, or to those that
-// everyone shares, and returns a claim on each count that they may have.
-func ownHistory(s *scope.Selection, everyone bool) []throttle.Claim {
-	s.Rulings = slices.DeleteFunc(s.Rulings, func(r scope.Ruling) bool { return (len(r.Rule.By) == 0) != everyone })
-	byCount := map[throttle.Count]throttle.Claim{}
-	for _, ruling := range s.Rulings {
-		for _, claim := range s.History(ruling) {
-			byCount[claim.Count()] = claim
+// keepOnly narrows limits to the rules that everyone shares, or to the others.
+func keepOnly(limits *scope.Limits, shared bool) {
+	limits.Evaluations = slices.DeleteFunc(limits.Evaluations, func(e scope.Evaluation) bool {
+		isShared := len(e.Rule.By) == 0
+		return isShared != shared
+	})
+}
+
+// historyOf returns one charge on each count that the caller may have under these limits.
+func historyOf(limits *scope.Limits) []throttle.Charge {
+	byCount := map[throttle.Count]throttle.Charge{}
+	for _, evaluation := range limits.Evaluations {
+		for _, charge := range limits.History(evaluation) {
+			byCount[charge.Count()] = charge
 		}
 	}
 	return slices.Collect(maps.Values(byCount))
 }
 
-// scopesInUse names the scopes of the claims whose records hold something, readable or not.
-func (e *Engine) scopesInUse(claims []throttle.Claim) []string {
-	for i := range claims {
-		claims[i].Unknown = true
+// scopesInUse names the scopes of the charges whose records hold something, even if that cannot be read.
+func (e *Engine) scopesInUse(charges []throttle.Charge) []string {
+	for i := range charges {
+		charges[i].Unknown = true
 	}
-	_ = e.Limiter.Peek(time.Now().Add(operatorPatience), claims) // a claim that it fails on stays Unknown
+	_ = e.Limiter.Peek(operatorDeadline(), charges) // a charge that fails stays Unknown
 	scopes := []string{}
-	for i := range claims {
-		if claims[i].Unknown || claims[i].Reset > 0 {
-			scopes = append(scopes, claims[i].Limit.Scope)
+	for i := range charges {
+		if charges[i].Unknown || charges[i].Reset > 0 {
+			scopes = append(scopes, charges[i].Limit.Scope)
 		}
 	}
 	slices.Sort(scopes)

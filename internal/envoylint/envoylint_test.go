@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"extauthz/internal/envoylint"
-	"extauthz/internal/policy"
+	"extauthz/internal/policyfile"
 	"extauthz/test/rig"
 )
 
@@ -25,7 +25,7 @@ func check(t *testing.T, envoy string) string {
 
 func checkFor(t *testing.T, policyText, envoy string) string {
 	t.Helper()
-	p, problems := policy.Parse("policy.yaml", []byte(policyText))
+	p, problems := policyfile.Parse("policy.yaml", []byte(policyText))
 	if p == nil {
 		t.Fatal(problems)
 	}

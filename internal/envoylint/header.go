@@ -102,8 +102,8 @@ func (m *manager) routesAdd(header string) bool {
 
 // checkHeader checks an identity's header: that it has a value at the check,
 // and that a client gains nothing by writing it.
-func (c *checker) checkHeader(m *manager, f *filter, fact scope.Fact, source scope.Source) {
-	header, identity := source.Name, c.policy.Identities[fact].Name
+func (c *checker) checkHeader(m *manager, f *filter, id scope.IdentityID, source scope.Source) {
+	header, identity := source.Name, c.policy.Identities[id].Name
 	j := m.journeyOf(header, f)
 	// Clients are meant to send a credential, so removing it would break their login.
 	credential := scope.IsCredentialHeader(header) && j.before != sets
@@ -123,12 +123,12 @@ func (c *checker) checkHeader(m *manager, f *filter, fact scope.Fact, source sco
 	switch {
 	case j.replaced:
 	case credential:
-		c.checkCredential(m, f, fact, header)
+		c.checkCredential(m, f, id, header)
 	case j.before == sets:
 		c.fail(f.node, "a client can forge %s, and so choose its identity %s; remove the client's copy with early_header_mutation_extensions, or use a claim", header, identity)
 	default:
 		severity := diagnostic.Warning
-		if j.before == leaves && c.policy.Privileges(fact) {
+		if j.before == leaves && c.policy.Privileges(id) {
 			severity = diagnostic.Error
 		}
 		c.report(severity, f.node, "a client can forge %s, and so choose its identity %s; if a filter sets it, remove the client's copy with early_header_mutation_extensions, "+
@@ -141,11 +141,11 @@ func (c *checker) checkHeader(m *manager, f *filter, fact scope.Fact, source sco
 	}
 }
 
-func (c *checker) checkCredential(m *manager, f *filter, fact scope.Fact, header string) {
+func (c *checker) checkCredential(m *manager, f *filter, id scope.IdentityID, header string) {
 	if jwt := firstOfKind(m.before(f), jwtAuthn); jwt != nil && header == "authorization" {
 		for _, provider := range jwt.at("providers").pairs() {
 			if !provider.at("forward").isTrue() {
-				c.warn(provider, "this provider removes the authorization header before the check, so its callers lack the identity %s; set forward: true, or use a claim", c.policy.Identities[fact].Name)
+				c.warn(provider, "this provider removes the authorization header before the check, so its callers lack the identity %s; set forward: true, or use a claim", c.policy.Identities[id].Name)
 			}
 		}
 	}
@@ -153,8 +153,8 @@ func (c *checker) checkCredential(m *manager, f *filter, fact scope.Fact, header
 		return
 	}
 	for _, s := range c.policy.Scopes {
-		goesByIt := slices.ContainsFunc(s.Rules, func(rule *scope.Rule) bool { return slices.Contains(rule.By, fact) })
-		if goesByIt && (fact == c.policy.User || !c.policy.LimitsAddresses(s)) {
+		goesByIt := slices.ContainsFunc(s.Rules, func(rule *scope.Rule) bool { return slices.Contains(rule.By, id) })
+		if goesByIt && (id == c.policy.User || !c.policy.LimitsAddresses(s)) {
 			c.warn(f.node, "no filter before this one verifies %s, so a client gets a new count with each value that it invents; "+
 				"put your auth filter first, or name the identity other than user and add a limit by address to its scopes", header)
 		}

@@ -10,29 +10,27 @@ import (
 func (c *checker) checkIdentities(m *manager, f *filter) {
 	for i, identity := range c.policy.Identities {
 		for _, source := range identity.Sources {
-			c.checkSource(m, f, scope.Fact(i), source)
+			c.checkSource(m, f, scope.IdentityID(i), source)
 		}
 	}
 }
 
-func (c *checker) checkSource(m *manager, f *filter, fact scope.Fact, source scope.Source) {
-	identity := "identity " + c.policy.Identities[fact].Name
+func (c *checker) checkSource(m *manager, f *filter, id scope.IdentityID, source scope.Source) {
+	identity := "identity " + c.policy.Identities[id].Name
+	if header := source.Header(); header != "" {
+		c.checkSent(f, header, identity)
+	}
+	mode := m.at("forward_client_cert_details")
 	switch {
 	case source.Kind == scope.FromHeader:
-		c.checkSent(f, source.Name, identity)
-		c.checkHeader(m, f, fact, source)
+		c.checkHeader(m, f, id, source)
 	case source.Kind == scope.FromClaim:
 		c.checkClaims(m, f, identity)
-	case source.Kind == scope.FromCookie:
-		c.checkSent(f, "cookie", identity)
-	case source.Kind == scope.FromPrincipal && source.Name == "xfcc":
-		c.checkSent(f, "x-forwarded-client-cert", identity)
-		if mode := m.at("forward_client_cert_details"); mode.text() == "ALWAYS_FORWARD_ONLY" {
-			c.fail(mode, "a client can forge x-forwarded-client-cert, and so choose its %s; use SANITIZE_SET or APPEND_FORWARD", identity)
-		}
+	case source.Header() == "x-forwarded-client-cert" && mode.text() == "ALWAYS_FORWARD_ONLY":
+		c.fail(mode, "a client can forge x-forwarded-client-cert, and so choose its %s; use SANITIZE_SET or APPEND_FORWARD", identity)
 	}
 	jwt := firstOfKind(m.before(f), jwtAuthn)
-	if fact == c.policy.User && jwt != nil && (source.Kind == scope.FromClaim || jwt.effectOn(source.Name) == sets) {
+	if id == c.policy.User && jwt != nil && (source.Kind == scope.FromClaim || jwt.effectOn(source.Name) == sets) {
 		c.checkBearer(jwt)
 	}
 }

@@ -55,13 +55,13 @@ func (c *checker) parameterEscapes(r route, scopes node) bool {
 }
 
 func (c *checker) policyGives(request *scope.Described, names []string) bool {
-	var s scope.Selection
+	var s scope.Resolution
 	c.policy.Resolve(request, nil, &s)
 	if slices.Equal(names, []string{redacted}) {
-		return s.Route.Says()
+		return s.Routing.Route().Says()
 	}
 	for _, name := range names {
-		if !slices.ContainsFunc(s.Scopes, func(chosen scope.Chosen) bool { return chosen.Name == name }) {
+		if !slices.ContainsFunc(s.Routing.Scopes, func(chosen scope.Chosen) bool { return chosen.Name == name }) {
 			return false
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"extauthz/internal/scope"
-	"extauthz/internal/sign"
+	"extauthz/internal/symptom"
 )
 
 // redacted is what a dump has for each value of context_extensions.
@@ -140,16 +140,17 @@ func (c *checker) checkStatements(l *ledger, all statements) {
 
 // checkValue has the policy read one key of a route, as it would in a check.
 func (c *checker) checkValue(l *ledger, name string, value node) {
-	var route scope.Route
-	route.Set(name, value.joined())
-	var s scope.Selection
-	c.policy.Resolve(&scope.Described{Says: route}, nil, &s)
-	for _, found := range s.Signs {
-		if found.Kind == sign.MalformedRoute {
+	var r scope.Resolution
+	c.policy.Resolve(&scope.Described{RouteKeys: map[string]string{name: value.joined()}}, nil, &r)
+	for _, found := range r.Symptoms {
+		if found.Kind == symptom.MalformedRoute {
 			c.fail(value, "%s: %s", found.Detail, found.Kind.Advice())
 		}
 	}
-	for _, named := range scopeNames(route.Scope) {
+	if name != "scope" {
+		return
+	}
+	for _, named := range scopeNames(value.joined()) {
 		l.named[named] = true
 		if c.policy.Scopes[named] == nil {
 			c.fail(value, "the policy has no scope %.80q; %s", named, c.list.Suggest(named, c.policy.RouteScopes, "define it, or use one that is there"))
@@ -173,7 +174,7 @@ func (c *checker) checkEveryScopeIsNamed(named map[string]bool) {
 		named[s.Name] = true
 	}
 	for _, r := range c.policy.Routes.All() {
-		for _, name := range scopeNames(r.Scope) {
+		for _, name := range r.Scopes {
 			named[name] = true
 		}
 	}

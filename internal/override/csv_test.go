@@ -7,12 +7,12 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"extauthz/internal/policy"
+	"extauthz/internal/policyfile"
 )
 
 func readSheet(t *testing.T, content string, defaults Spec) Sheet {
 	t.Helper()
-	p, _ := policy.Parse("p", []byte("identity: {user: {claim: sub}, org: {claim: org}, key: {header: x-api-key}}\nscopes: {api: 1/s, upload: 1/s}"))
+	p, _ := policyfile.Parse("p", []byte("identity: {user: {claim: sub}, org: {claim: org}, key: {header: x-api-key}}\nscopes: {api: 1/s, upload: 1/s}"))
 	sheet, err := ReadCSV("f.csv", strings.NewReader(content), defaults, p)
 	must(t, err)
 	return sheet

@@ -12,13 +12,14 @@ import (
 	"extauthz/internal/throttle"
 )
 
-// On the shelf, overrides are a journal: pages of changes that are never
+// On the storage, overrides are a journal: pages of changes that are never
 // rewritten, and a head that lists them in order. A change of any size counts
 // once the head is replaced, so it is all or nothing, and a replica reads only
 // the pages that it has not seen.
 const (
-	headName      = "overrides"
+	// formatVersion is the version of the journal. It is in the head, and in every name.
 	formatVersion = 1
+	headName      = "1:overrides"
 	// pageSize keeps each read and write from holding up the store's checks.
 	pageSize = 2000
 )
@@ -40,22 +41,22 @@ type entry struct {
 	Expires  throttle.Micros `json:"expires,omitempty"`
 }
 
-// journal reads and writes the shelf, and gives each call a bounded time.
+// journal reads and writes the storage, and gives each call a bounded time.
 type journal struct {
-	shelf    Shelf
+	storage  Storage
 	patience time.Duration
 }
 
 func (j journal) load(ctx context.Context, name string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, j.patience)
 	defer cancel()
-	return j.shelf.Load(ctx, name)
+	return j.storage.Load(ctx, name)
 }
 
 func (j journal) replace(ctx context.Context, name string, old, value []byte) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, j.patience)
 	defer cancel()
-	return j.shelf.Replace(ctx, name, old, value)
+	return j.storage.Replace(ctx, name, old, value)
 }
 
 func (j journal) readHead(ctx context.Context) (h head, err error) {
@@ -117,6 +118,6 @@ func (j journal) dropPages(ctx context.Context, ids []string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), j.patience)
 	defer cancel()
 	for _, id := range ids {
-		_ = j.shelf.Drop(ctx, headName+":"+id)
+		_ = j.storage.Drop(ctx, headName+":"+id)
 	}
 }

@@ -10,8 +10,8 @@ import (
 // errReplaced means that a snapshot took the place of the pages while they were read.
 var errReplaced = errors.New("the overrides changed while they were read")
 
-// sync brings the table up to the shelf.
-func (b *Book) sync(ctx context.Context) error {
+// sync brings the table up to the storage.
+func (b *Registry) sync(ctx context.Context) error {
 	for {
 		if err := b.catchUp(ctx); !errors.Is(err, errReplaced) || ctx.Err() != nil {
 			return err
@@ -19,7 +19,7 @@ func (b *Book) sync(ctx context.Context) error {
 	}
 }
 
-func (b *Book) catchUp(ctx context.Context) error {
+func (b *Registry) catchUp(ctx context.Context) error {
 	latest, err := b.readHead(ctx)
 	if err != nil || bytes.Equal(latest.stored, b.seen.stored) {
 		return err
@@ -58,7 +58,7 @@ func (b *Book) catchUp(ctx context.Context) error {
 
 // pageIsGone returns errReplaced if the head has changed. Otherwise the page is
 // lost, and is skipped.
-func (b *Book) pageIsGone(ctx context.Context, h head) error {
+func (b *Registry) pageIsGone(ctx context.Context, h head) error {
 	again, err := b.readHead(ctx)
 	if err == nil && !bytes.Equal(again.stored, h.stored) {
 		err = errReplaced
@@ -72,7 +72,7 @@ func (b *Book) pageIsGone(ctx context.Context, h head) error {
 // writeSnapshot replaces the journal old with what the table holds. Its last
 // pages follow again, which changes nothing, but lets a replica that has seen
 // one of them go on from there.
-func (b *Book) writeSnapshot(ctx context.Context, old head) error {
+func (b *Registry) writeSnapshot(ctx context.Context, old head) error {
 	pages, err := b.writePages(ctx, b.table.Load().all(false))
 	if err != nil {
 		return err

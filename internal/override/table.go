@@ -30,6 +30,15 @@ func newTable() *table {
 	return &table{byCaller: map[throttle.Digest]packed{}, identities: map[string]bool{}}
 }
 
+func (t *table) hasIdentity(name string) bool {
+	if t.size.Load() == 0 {
+		return false
+	}
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.identities[name]
+}
+
 func (t *table) of(caller scope.Caller) []scope.Override {
 	if t.size.Load() == 0 {
 		return nil

@@ -13,95 +13,87 @@ const localPeer = "local"
 
 // Proxies says which proxies in front of Envoy are believed. The zero value believes none.
 type Proxies struct {
-	Count  int        // so many stand in front,
-	Ranges *bart.Lite // or those at these addresses do
-	// ThisHost has the server's own addresses, which are often Envoy's too.
+	// Count is how many proxies stand in front. It is 0 if Ranges is set.
+	Count int
+	// Ranges holds the proxies' addresses.
+	Ranges *bart.Lite
+	// ThisHost holds the server's own addresses, which are often Envoy's too.
 	ThisHost []netip.Addr
 }
 
 // Trusted reports whether any proxy is believed.
 func (p Proxies) Trusted() bool { return p.Count > 0 || p.Ranges != nil }
 
-// parseAddress takes an address with or without a port. The result has no
-// zone, and is IPv4 where it can be.
-func parseAddress(text string) (netip.Addr, bool) {
-	text = strings.TrimSpace(text)
-	address, err := netip.ParseAddr(text)
-	if err != nil {
-		withPort, _ := netip.ParseAddrPort(text)
-		if address = withPort.Addr(); !address.IsValid() {
-			address, _ = netip.ParseAddr(strings.Trim(text, "[]"))
-		}
+// client returns the caller's address, and reports whether the peer is believed
+// as a proxy. It reads x-forwarded-for from the right, and only as far as proxies
+// are believed. The client writes the rest.
+func (p Proxies) client(req Request, peer netip.Addr) (client netip.Addr, believed bool) {
+	if p.Count > 0 {
+		return p.clientByCount(p.hops(req, peer), peer), true
 	}
-	return address.Unmap().WithZone(""), address.IsValid()
+	if p.Ranges != nil && (!peer.IsValid() || p.Ranges.Contains(peer)) {
+		return p.clientByRanges(p.hops(req, peer), peer), true
+	}
+	return peer, false
 }
 
-// cutLast takes the last entry off an x-forwarded-for list.
-func cutLast(list string) (rest string, last netip.Addr, ok bool) {
-	comma := strings.LastIndexByte(list, ',')
-	last, ok = parseAddress(list[comma+1:])
-	return list[:max(comma, 0)], last, ok
+func (p Proxies) clientByCount(hops string, peer netip.Addr) netip.Addr {
+	var client netip.Addr
+	for range p.Count {
+		hops, client = cutLast(hops)
+		if !client.IsValid() {
+			return peer
+		}
+	}
+	return client
+}
+
+func (p Proxies) clientByRanges(hops string, peer netip.Addr) netip.Addr {
+	client := peer
+	for {
+		rest, hop := cutLast(hops)
+		if !hop.IsValid() {
+			return client
+		}
+		if !p.Ranges.Contains(hop) {
+			return hop
+		}
+		hops = rest
+		client = hop
+	}
 }
 
 // hops returns x-forwarded-for without the entry that Envoy itself appended.
-// That is the peer, or for a peer at 127.0.0.1 or ::1 the address of Envoy's
-// host. Not every Envoy appends one, so only an address that could be its
-// host's is dropped: any other is a client's, who wrote what stands before it.
+//
+// That entry is the peer. For a peer at 127.0.0.1 or ::1, it is the address of
+// Envoy's host instead. Not every Envoy appends one, so the last entry is
+// dropped only if it could be that host's. Any other is a client's address, and
+// the client wrote what stands before it.
 func (p Proxies) hops(req Request, peer netip.Addr) string {
 	list, _ := req.Header("x-forwarded-for")
 	if list == "" {
 		return ""
 	}
-	rest, last, ok := cutLast(list)
-	localhost := peer == netip.AddrFrom4([4]byte{127, 0, 0, 1}) || peer == netip.IPv6Loopback()
-	if ok && last == peer || localhost && (slices.Contains(p.ThisHost, last) || rest != "" && last.IsPrivate()) {
+	rest, last := cutLast(list)
+	if last.IsValid() && last == peer {
+		return rest
+	}
+	isLocalhost := peer == netip.AddrFrom4([4]byte{127, 0, 0, 1}) || peer == netip.IPv6Loopback()
+	mayBeEnvoysHost := slices.Contains(p.ThisHost, last) || rest != "" && last.IsPrivate()
+	if isLocalhost && mayBeEnvoysHost {
 		return rest
 	}
 	return list
 }
 
-// client returns the caller's address. It reads x-forwarded-for from the right,
-// and only as far as proxies are believed, since a client writes the rest.
-// ignored reports a list that probably should have been believed.
-func (p Proxies) client(req Request, peer netip.Addr) (client netip.Addr, ignored bool) {
-	isIP := peer.IsValid()
-	switch {
-	case p.Count > 0:
-		list := p.hops(req, peer)
-		for range p.Count {
-			var ok bool
-			if list, client, ok = cutLast(list); !ok {
-				return peer, false
-			}
-		}
-		return client, false
-	case p.Ranges != nil && (!isIP || p.Ranges.Contains(peer)):
-		client = peer
-		for list := p.hops(req, peer); ; {
-			rest, hop, ok := cutLast(list)
-			if !ok {
-				return client, false
-			}
-			if list, client = rest, hop; !p.Ranges.Contains(hop) {
-				return client, false
-			}
-		}
-	}
-	return peer, p.looksForwarded(req, peer, isIP)
-}
-
-// sharedAddresses is the range of carrier-grade NAT, which clusters use for pods and nodes too.
+// sharedAddresses is the range of carrier-grade NAT. Clusters use it for pods and nodes too.
 var sharedAddresses = netip.MustParsePrefix("100.64.0.0/10")
 
-// looksForwarded reports whether an untrusted peer seems to be a proxy. A
-// public peer never does, since any client can send x-forwarded-for.
-func (p Proxies) looksForwarded(req Request, peer netip.Addr, isIP bool) bool {
-	nearby := !isIP || peer.IsPrivate() || peer.IsLoopback() || peer.IsLinkLocalUnicast() || sharedAddresses.Contains(peer)
-	if !nearby {
-		return false
-	}
-	hops := p.hops(req, peer)
-	if hops == "" {
+// looksForwarded reports whether a peer that is not believed seems to be a
+// proxy. A public peer never does, since any client can send x-forwarded-for.
+func (p Proxies) looksForwarded(req Request, peer netip.Addr) bool {
+	nearby := !peer.IsValid() || peer.IsPrivate() || peer.IsLoopback() || peer.IsLinkLocalUnicast() || sharedAddresses.Contains(peer)
+	if !nearby || p.hops(req, peer) == "" {
 		return false
 	}
 	if list, _ := req.Header("x-forwarded-for"); strings.Contains(list, ",") {
@@ -113,8 +105,43 @@ func (p Proxies) looksForwarded(req Request, peer netip.Addr, isIP bool) bool {
 	return external != peer.String()
 }
 
-// addressText is the name that an address is counted under: for IPv6 its
-// prefix, since one customer holds a whole one.
+// cutLast takes the last entry off an x-forwarded-for list. The address is not
+// valid if that entry is none.
+func cutLast(list string) (rest string, last netip.Addr) {
+	comma := strings.LastIndexByte(list, ',')
+	last, _ = parseAddress(list[comma+1:])
+	return list[:max(comma, 0)], last
+}
+
+// parseAddress reads an address with or without a port. The result has no zone,
+// and is IPv4 where it can be.
+func parseAddress(text string) (netip.Addr, bool) {
+	text = strings.TrimSpace(text)
+	address, err := netip.ParseAddr(text)
+	if err != nil {
+		withPort, _ := netip.ParseAddrPort(text)
+		address = withPort.Addr()
+	}
+	if !address.IsValid() {
+		address, _ = netip.ParseAddr(strings.Trim(text, "[]"))
+	}
+	return address.Unmap().WithZone(""), address.IsValid()
+}
+
+// ParseRange reads an address, or a range such as 192.0.2.0/24.
+func ParseRange(text string) (netip.Prefix, error) {
+	if address, ok := parseAddress(text); ok {
+		return netip.PrefixFrom(address, address.BitLen()), nil
+	}
+	prefix, err := netip.ParsePrefix(text)
+	if err == nil && prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
+		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
+	}
+	return prefix.Masked(), err
+}
+
+// addressText returns the name that an address is counted under. For IPv6 that
+// is its prefix, since one customer holds a whole prefix.
 func (p *Policy) addressText(address netip.Addr) string {
 	switch {
 	case !address.IsValid():

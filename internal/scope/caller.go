@@ -10,9 +10,10 @@ import (
 	"extauthz/internal/throttle"
 )
 
-// Caller is one fact with its value, such as user=alice.
+// Caller is one identity with its value, such as user=alice.
 type Caller struct {
-	Identity, Value string
+	Identity string
+	Value    string
 	// Hidden says that Value is not the secret itself, but hiddenPrefix and its digest.
 	Hidden bool
 }
@@ -25,34 +26,36 @@ const (
 
 func (c Caller) String() string { return c.Identity + "=" + c.Value }
 
-// Shown returns the caller as people may see it: a secret value gives way to
-// its digest, which still tells callers apart, and which ParseCaller takes.
+// Shown returns the caller as people may see it. A secret value is replaced by
+// its digest, which still tells callers apart. ParseCaller takes that form too.
 func (p *Policy) Shown(caller Caller) Caller {
-	if fact := p.FactNamed(caller.Identity); !caller.Hidden && fact != NoFact && p.Identities[fact].Secret() {
-		return Caller{caller.Identity, hiddenPrefix + Digest(caller).String(), true}
+	id := p.IdentityNamed(caller.Identity)
+	if caller.Hidden || id == NoIdentity || !p.Identities[id].Secret() {
+		return caller
 	}
-	return caller
+	return Caller{Identity: caller.Identity, Value: hiddenPrefix + Digest(caller).String(), Hidden: true}
 }
 
 // ParseCaller reads IDENTITY=VALUE. Its errors never repeat a value that could be secret.
 func (p *Policy) ParseCaller(text string) (Caller, error) {
 	name, value, _ := strings.Cut(text, "=")
-	fact, value := p.FactNamed(strings.TrimSpace(name)), strings.TrimSpace(value)
+	id := p.IdentityNamed(strings.TrimSpace(name))
+	value = strings.TrimSpace(value)
 	switch {
-	case fact == NoFact:
-		names := make([]string, len(p.Identities))
+	case id == NoIdentity:
+		forms := make([]string, len(p.Identities))
 		for i, identity := range p.Identities {
-			names[i] = identity.Name + "=VALUE"
+			forms[i] = identity.Name + "=VALUE"
 		}
-		return Caller{}, fmt.Errorf("the caller names no identity of the policy; write %s", strings.Join(names, " or "))
+		return Caller{}, fmt.Errorf("the caller names no identity of the policy; write %s", strings.Join(forms, " or "))
 	case value == "" || len(value) > maxValueBytes:
 		return Caller{}, fmt.Errorf("%s has no value, or too long a one; give it 1 to %d bytes", name, maxValueBytes)
-	case fact == Address:
+	case id == Address:
 		return p.addressCaller(value)
 	}
-	_, hidden := hiddenDigest(value)
-	identity := &p.Identities[fact]
-	return Caller{identity.Name, identity.Normal(value), hidden && identity.Secret()}, nil
+	identity := &p.Identities[id]
+	_, isDigest := hiddenDigest(value)
+	return Caller{Identity: identity.Name, Value: identity.Normal(value), Hidden: isDigest && identity.Secret()}, nil
 }
 
 // FormerCaller reads a caller as it is shown, even if the policy no longer has its identity.
@@ -61,8 +64,8 @@ func (p *Policy) FormerCaller(text string) Caller {
 		return p.Shown(caller)
 	}
 	identity, value, _ := strings.Cut(text, "=")
-	_, hidden := hiddenDigest(value)
-	return Caller{identity, value, hidden}
+	_, isDigest := hiddenDigest(value)
+	return Caller{Identity: identity, Value: value, Hidden: isDigest}
 }
 
 func (p *Policy) addressCaller(value string) (Caller, error) {
@@ -93,8 +96,10 @@ func Digest(callers ...Caller) throttle.Digest {
 	}
 	text := make([]byte, 0, 128)
 	for _, caller := range callers {
-		text = append(binary.AppendUvarint(text, uint64(len(caller.Identity))), caller.Identity...)
-		text = append(binary.AppendUvarint(text, uint64(len(caller.Value))), caller.Value...)
+		text = binary.AppendUvarint(text, uint64(len(caller.Identity)))
+		text = append(text, caller.Identity...)
+		text = binary.AppendUvarint(text, uint64(len(caller.Value)))
+		text = append(text, caller.Value...)
 	}
 	sum := sha256.Sum256(text)
 	return throttle.Digest(sum[:])

@@ -28,7 +28,7 @@ func normalCredential(value string) string {
 	credentials := strings.TrimSpace(value[end:])
 	switch scheme {
 	case "Basic":
-		credentials = normalBase64(firstItem(credentials))
+		credentials = normalBase64(credentials)
 	case "Bearer", "Token":
 		credentials = normalToken(credentials)
 	}
@@ -61,7 +61,7 @@ func normalToken(credentials string) string {
 }
 
 // normalBase64 undoes what lenient decoders overlook: stray characters, the
-// padding, the URL alphabet, and the spare bits of the last character.
+// padding, and the spare bits of the last character.
 func normalBase64(text string) string {
 	text, _, _ = strings.Cut(text, "=")
 	decoded, err := base64.RawStdEncoding.DecodeString(strings.Map(base64Digit, text))

@@ -8,7 +8,10 @@ type Described struct {
 	Verb, Authority, Resource string
 	Headers                   map[string][]string // by lower-case name
 	Claims                    map[string]string
-	Says                      Route
+	// RouteKeys is what the proxy's route says, by the names in RouteKeys.
+	RouteKeys map[string]string
+	// RouteOrigin says where that came from.
+	RouteOrigin string
 }
 
 // HTTP is true.
@@ -34,8 +37,13 @@ func (d *Described) Header(name string) (value string, repeated bool) {
 	return strings.Join(d.Headers[name], ","), len(d.Headers[name]) > 1
 }
 
-// Claim looks in Claims.
-func (d *Described) Claim(name string) string { return d.Claims[name] }
+// JWTClaim looks in Claims.
+func (d *Described) JWTClaim(name string) string { return d.Claims[name] }
 
-// Route is Says.
-func (d *Described) Route() Route { return d.Says }
+// ReadRoute reads RouteKeys.
+func (d *Described) ReadRoute(route *Route) {
+	route.Origin = d.RouteOrigin
+	for _, key := range RouteKeys {
+		route.Set(key, d.RouteKeys[key])
+	}
+}

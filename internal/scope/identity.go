@@ -1,51 +1,42 @@
 package scope
 
 import (
-	"cmp"
-	"regexp"
-	"strconv"
-	"strings"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"extauthz/internal/symptom"
 )
 
-// Identity is a named fact about the caller. The first source with a value wins.
+// Identity is a named property of the caller, such as user. Its value comes
+// from the first of its sources that has one.
 type Identity struct {
 	Name    string
 	Sources []Source
-	Exempt  map[string]bool // values that no limit applies to
+	Exempt  map[string]bool // the values that no limit applies to
+}
+
+// IdentityID is an index into Policy.Identities.
+type IdentityID int
+
+const (
+	// Address is the identity that every request has.
+	Address IdentityID = 0
+	// NoIdentity stands for one that the policy does not define. It never has a value.
+	NoIdentity IdentityID = -1
+)
+
+// IdentityNamed returns the identity of that name, or NoIdentity.
+func (p *Policy) IdentityNamed(name string) IdentityID {
+	return IdentityID(slices.IndexFunc(p.Identities, func(i Identity) bool { return i.Name == name }))
 }
 
 // Secret reports whether any source is one whose values are never shown.
 func (i *Identity) Secret() bool {
-	for _, source := range i.Sources {
-		if source.Secret {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(i.Sources, func(s Source) bool { return s.Secret })
 }
 
-// SourceKind is a part of a request that an identity can come from.
-type SourceKind string
-
-// The kinds of source.
-const (
-	FromHeader    SourceKind = "header"
-	FromClaim     SourceKind = "claim"
-	FromPrincipal SourceKind = "principal"
-	FromQuery     SourceKind = "query"
-	FromCookie    SourceKind = "cookie"
-)
-
-// Source is one place to look for an identity.
-type Source struct {
-	Kind   SourceKind
-	Name   string // for FromPrincipal: peer or xfcc
-	Secret bool
-}
-
-func (s *Source) String() string { return string(s.Kind) + " " + s.Name }
-
-// Normal spells a value that an operator or the policy gives as a request's would be.
+// Normal spells a value from an operator or from the policy as a request's would be spelt.
 func (i *Identity) Normal(value string) string {
 	if len(i.Sources) == 0 {
 		return value
@@ -53,138 +44,179 @@ func (i *Identity) Normal(value string) string {
 	return i.Sources[0].normal(value)
 }
 
-// normal gives one spelling to the values that applications take as the same.
-func (s *Source) normal(value string) string {
-	switch {
-	case s.Kind == FromHeader && (s.Name == "authorization" || s.Name == "proxy-authorization"):
-		return normalCredential(value)
-	case s.Kind == FromCookie:
-		return normalCookie(value)
-	}
-	return value
-}
-
-// sourceValue is what a request has in one source.
-type sourceValue struct {
-	value string
-	// second is another value, if the request may honestly have two.
-	second string
-	// ambiguous means that it has several, of which the application might believe any.
-	ambiguous bool
-}
-
-func (s *Source) read(req Request) sourceValue {
-	switch s.Kind {
-	case FromHeader:
-		value, repeated := req.Header(s.Name)
-		return sourceValue{value: strings.Trim(value, " \t"), ambiguous: repeated}
-	case FromClaim:
-		return sourceValue{value: req.Claim(s.Name)}
-	case FromQuery:
-		return queryValue(req.Path(), s.Name)
-	case FromCookie:
-		cookies, _ := req.Header("cookie")
-		return cookieValue(cookies, s.Name)
-	case FromPrincipal:
-		if s.Name == "xfcc" {
-			certificates, _ := req.Header("x-forwarded-client-cert")
-			name, ambiguous := forwardedPrincipal(certificates)
-			return sourceValue{value: name, ambiguous: ambiguous}
+// Read returns the identity's value in a request.
+func (i *Identity) Read(req Request) (Value, Fault) {
+	for n := range i.Sources {
+		source := &i.Sources[n]
+		found := source.Kind.read(req, source.Name)
+		if found.ambiguous {
+			return Value{}, badRequest(fmt.Sprintf("The %s has several values. Send it once.", source))
+		}
+		if found.value != "" {
+			return Value{Text: source.normal(found.value), Source: source, asSent: found.value, second: found.second}, Fault{}
 		}
 	}
-	return sourceValue{value: req.Principal()}
+	return Value{}, Fault{}
 }
 
-// queryValue does not use url.ParseQuery, which a client could make skip the
-// parameter, with a semicolon or with very many others.
-func queryValue(path, name string) sourceValue {
-	_, query, _ := strings.Cut(path, "?")
-	var value string
-	found := false
-	for pair := range strings.SplitSeq(query, "&") {
-		key, text, _ := strings.Cut(pair, "=")
-		if decodeQuery(key) != name {
+// Value is an identity's value. Its Text is empty if there is none.
+type Value struct {
+	Text   string
+	Source *Source // where it was found; nil for the address
+
+	hidden bool   // as in Caller
+	asSent string // Text in the client's own spelling
+	second string // another value that the application may believe
+}
+
+// Values is the second step of a Resolution: the values of a request's
+// identities. One that the request's limits do not need is left unread.
+type Values struct {
+	// Forwarded says that the address came from x-forwarded-for.
+	Forwarded bool
+
+	policy  *Policy
+	all     []Value // by IdentityID
+	address netip.Addr
+}
+
+func (v *Values) reset(p *Policy) {
+	all := slices.Grow(v.all[:0], len(p.Identities))[:len(p.Identities)]
+	clear(all)
+	*v = Values{policy: p, all: all}
+}
+
+// Text returns an identity's value, or "" if it has none.
+func (v *Values) Text(id IdentityID) string {
+	if id == NoIdentity {
+		return ""
+	}
+	return v.all[id].Text
+}
+
+func (v *Values) lacksAny(ids []IdentityID) bool {
+	return slices.ContainsFunc(ids, func(id IdentityID) bool { return v.Text(id) == "" })
+}
+
+// orAddress returns the identity that stands for id in a count. That is the
+// address if id has no value.
+func (v *Values) orAddress(id IdentityID) IdentityID {
+	if v.Text(id) == "" {
+		return Address
+	}
+	return id
+}
+
+func (v *Values) caller(id IdentityID) Caller {
+	return Caller{Identity: v.policy.Identities[id].Name, Value: v.all[id].Text, Hidden: v.all[id].hidden}
+}
+
+func (v *Values) isExempt() bool {
+	for id := range v.all {
+		if v.policy.Identities[id].Exempt[v.all[id].Text] {
+			return true
+		}
+	}
+	return v.policy.ExemptAddresses.Contains(v.address)
+}
+
+// withSecondValues returns the values as an application reads them that believes
+// the second of two cookies. It returns nil if no identity has a second value.
+func (v *Values) withSecondValues() *Values {
+	if !slices.ContainsFunc(v.all, func(value Value) bool { return value.second != "" }) {
+		return nil
+	}
+	other := *v
+	other.all = slices.Clone(v.all)
+	for id, value := range other.all {
+		if value.second != "" {
+			other.all[id] = Value{Text: value.Source.normal(value.second), Source: value.Source, asSent: value.second}
+		}
+	}
+	return &other
+}
+
+// identitySet has a bit for each IdentityID.
+type identitySet uint64
+
+func (s *identitySet) add(ids ...IdentityID) {
+	for _, id := range ids {
+		if id != NoIdentity {
+			*s |= 1 << id
+		}
+	}
+}
+
+func (s *identitySet) has(id IdentityID) bool {
+	return id != NoIdentity && *s&(1<<id) != 0
+}
+
+// identitiesNeeded returns those that can make a difference to a request with this routing.
+func (p *Policy) identitiesNeeded(routing *Routing, preflight bool, overrides Overrides) identitySet {
+	var needed identitySet
+	for _, chosen := range routing.Scopes {
+		p.addNeedsOf(chosen.Scope, &needed)
+	}
+	if preflight {
+		p.addNeedsOf(p.Scopes[PreflightScope], &needed)
+	}
+	for i := range p.Identities {
+		id := IdentityID(i)
+		if needed.has(id) {
 			continue
 		}
-		text = decodeQuery(text)
-		if found && text != value {
-			return sourceValue{ambiguous: true}
+		exempts := len(p.Identities[id].Exempt) > 0 && !routing.Off
+		// A block applies on every route.
+		if exempts || overrides != nil && overrides.HasIdentity(p.Identities[id].Name) {
+			needed.add(id)
 		}
-		value, found = text, true
 	}
-	return sourceValue{value: value}
+	return needed
 }
 
-func decodeQuery(text string) string {
-	return decodeEscapes(strings.ReplaceAll(text, "+", " "), "")
+func (p *Policy) addNeedsOf(s *Scope, needed *identitySet) {
+	for _, rule := range s.Rules {
+		needed.add(rule.By...)
+		needed.add(rule.RateFrom)
+		if rule.AnonymousOnly {
+			needed.add(p.User)
+		}
+		if len(rule.Plans) > 0 {
+			needed.add(p.Plan)
+		}
+	}
 }
 
-// cookieValue returns the cookie of that name. A browser sends two if they
-// were set for different paths or domains. Commas separate too, since that is
-// how Envoy joins cookie headers.
-func cookieValue(cookies, name string) sourceValue {
-	var found sourceValue
-	for pair := range strings.FieldsFuncSeq(cookies, func(r rune) bool { return r == ';' || r == ',' }) {
-		key, value, _ := strings.Cut(pair, "=")
-		if strings.TrimSpace(key) != name {
+// identify fills in out with the address, and with the other identities that are needed.
+func (p *Policy) identify(req Request, needed identitySet, out *Values, symptoms *symptom.List) Fault {
+	out.reset(p)
+	peer, _ := parseAddress(req.Peer())
+	client, believed := p.Proxies.client(req, peer)
+	if !believed && p.Proxies.looksForwarded(req, peer) {
+		symptoms.Add(symptom.IgnoredForwardedFor, "")
+	}
+	out.address = client
+	out.Forwarded = client != peer
+	out.all[Address].Text = p.addressText(client)
+
+	for id := Address + 1; int(id) < len(p.Identities); id++ {
+		if !needed.has(id) {
 			continue
 		}
-		value = strings.Trim(value, "\" \t")
-		switch {
-		case value == "" || value == found.value || value == found.second:
-		case found.value == "":
-			found.value = value
-		case found.second == "":
-			found.second = value
-		default:
-			return sourceValue{ambiguous: true}
+		value, fault := p.Identities[id].Read(req)
+		if fault.Status != 0 {
+			return fault
+		}
+		out.all[id] = value
+	}
+
+	if plan := out.Text(p.Plan); plan != "" && len(p.Plans) > 0 && !p.Plans[plan] {
+		symptoms.Add(symptom.UnknownPlan, "")
+	}
+	if needed.has(p.User) && out.Text(p.User) == "" {
+		if authorization, _ := req.Header("authorization"); hidesJWT(authorization) {
+			return badRequest("The Authorization header is misspelt. Write Bearer, a space, and the token.")
 		}
 	}
-	return found
-}
-
-// normalCookie decodes %41, as Express, PHP and Rails do, and \101, as Django does.
-func normalCookie(value string) string {
-	if strings.Contains(value, `\`) {
-		value = cookieEscape.ReplaceAllStringFunc(value, func(escape string) string {
-			if code, err := strconv.ParseUint(escape[1:], 8, 8); err == nil && len(escape) == 4 {
-				return string(rune(code))
-			}
-			return escape[1:]
-		})
-	}
-	return decodeEscapes(value, "")
-}
-
-var cookieEscape = regexp.MustCompile(`\\([0-3][0-7][0-7]|.)`)
-
-// forwardedPrincipal names the client in the last element of an
-// x-forwarded-client-cert header, which is the one that the nearest proxy added.
-// A quote that a client left open would hide where that element starts.
-func forwardedPrincipal(header string) (name string, ambiguous bool) {
-	var uri, dns, subject string
-	start, quoted := 0, false
-	for i := 0; i <= len(header); i++ {
-		switch {
-		case i == len(header) || !quoted && (header[i] == ';' || header[i] == ','):
-			key, value, _ := strings.Cut(strings.TrimSpace(header[start:i]), "=")
-			value = strings.TrimSuffix(strings.TrimPrefix(value, `"`), `"`)
-			switch strings.ToLower(key) {
-			case "uri":
-				uri = cmp.Or(uri, value)
-			case "dns":
-				dns = cmp.Or(dns, value)
-			case "subject":
-				subject = value
-			}
-			if start = i + 1; i < len(header) && header[i] == ',' {
-				uri, dns, subject = "", "", ""
-			}
-		case quoted && header[i] == '\\' && i+1 < len(header):
-			i++
-		case header[i] == '"':
-			quoted = !quoted
-		}
-	}
-	return cmp.Or(uri, dns, subject), quoted
+	return Fault{}
 }

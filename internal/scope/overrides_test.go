@@ -14,6 +14,10 @@ func (t table) Of(caller scope.Caller) []scope.Override {
 	return slices.DeleteFunc(slices.Clone(t), func(o scope.Override) bool { return o.Caller != caller })
 }
 
+func (t table) HasIdentity(name string) bool {
+	return slices.ContainsFunc(t, func(o scope.Override) bool { return o.Caller.Identity == name })
+}
+
 func override(identity, value, scopeName, rateText string) scope.Override {
 	rate, _ := throttle.ParseRate(rateText)
 	return scope.Override{Caller: scope.Caller{Identity: identity, Value: value}, Scope: scopeName, Rate: rate}
@@ -51,24 +55,24 @@ func TestOverridesReplaceOnlyTheCallersOwnLimits(t *testing.T) {
 
 func TestAnOverrideAtALimitsPeriodKeepsItsHistory(t *testing.T) {
 	p := load(t, overridable)
-	var before, after scope.Selection
+	var before, after scope.Resolution
 	p.Resolve(describe("x-user-id=al"), nil, &before)
 	p.Resolve(describe("x-user-id=al"), table{override("user", "al", "api", "99/day")}, &after)
-	if daily := before.Claims[1]; after.Claims[1].Count() != daily.Count() {
-		t.Errorf("the count was %v, and is %v", daily.Count(), after.Claims[1].Count())
+	if daily := before.Limits.Charges[1]; after.Limits.Charges[1].Count() != daily.Count() {
+		t.Errorf("the count was %v, and is %v", daily.Count(), after.Limits.Charges[1].Count())
 	}
 }
 
 func TestASecretCallerIsNamedByWhatIsShown(t *testing.T) {
 	p := load(t, "identity: {key: {header: x-api-key}}\ndefault: s\nscopes: {s: {rate: 1/s, by: key}}")
-	var request, impostor scope.Selection
+	var request, impostor scope.Resolution
 	p.Resolve(describe("x-api-key=hunter2"), nil, &request)
-	shown := request.CallerName(request.Rulings[0])
+	shown := request.Limits.Evaluations[0].CallerName()
 	caller, err := p.ParseCaller(shown)
-	if err != nil || p.Survey([]scope.Caller{caller}, nil).Claims[0].Count() != request.Claims[0].Count() {
+	if err != nil || p.LookUp([]scope.Caller{caller}, nil).Charges[0].Count() != request.Limits.Charges[0].Count() {
 		t.Errorf("%s names another count (%v)", shown, err)
 	}
-	if p.Resolve(describe("x-api-key="+caller.Value), nil, &impostor); impostor.Claims[0].Count() == request.Claims[0].Count() {
+	if p.Resolve(describe("x-api-key="+caller.Value), nil, &impostor); impostor.Limits.Charges[0].Count() == request.Limits.Charges[0].Count() {
 		t.Error("a client who sends the digest shares the count")
 	}
 }

@@ -2,7 +2,6 @@ package scope
 
 import (
 	"net/http"
-	"slices"
 
 	"extauthz/internal/throttle"
 )
@@ -41,26 +40,12 @@ var sentWithPreflights = map[string]bool{
 	":authority": true, "origin": true, "referer": true, "user-agent": true, "x-forwarded-for": true, "x-envoy-external-address": true,
 }
 
-// sparesPreflight reports whether a limit leaves this request to the scope
-// preflight. It does if it would take the preflight for an anonymous caller,
-// unless its rate blocks that caller.
-func (s *Selection) sparesPreflight(rule *Rule, limit *throttle.Limit) bool {
-	if !s.preflight || limit.N <= 0 || rule.Template.Scope == PreflightScope {
+// leavesToPreflightScope reports whether a limit skips this request, which the
+// scope preflight then counts. It does if it would take a preflight for an
+// anonymous caller, unless its rate blocks that caller.
+func (e *evaluator) leavesToPreflightScope(rule *Rule, limit *throttle.Limit) bool {
+	if !e.preflight || limit.N <= 0 || rule.Template.Scope == PreflightScope {
 		return false
 	}
-	return rule.AnonymousOnly || slices.ContainsFunc(rule.By, func(f Fact) bool { return s.Value(f) == "" })
-}
-
-// claimPreflight counts a preflight in its own scope, if any limit left it to that.
-func (s *Selection) claimPreflight() {
-	spared := slices.ContainsFunc(s.Rulings, func(r Ruling) bool { return r.Reason == Preflight })
-	own := s.Policy.Scopes[PreflightScope]
-	if !spared || s.hasScope(own) {
-		return
-	}
-	s.choose("in place of the limits on anonymous callers", own)
-	routeCost := s.Cost
-	s.Cost = 1 // the route's cost is that of the call which follows
-	s.claimScope(own, false)
-	s.Cost = routeCost
+	return rule.AnonymousOnly || e.values.lacksAny(rule.By)
 }

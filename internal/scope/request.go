@@ -5,6 +5,7 @@ package scope
 type Request interface {
 	// HTTP is false for a check of a TCP connection.
 	HTTP() bool
+	// Peer is the address of the connection's other end.
 	Peer() string
 	// Principal is the name in the peer's certificate.
 	Principal() string
@@ -14,13 +15,14 @@ type Request interface {
 	Path() string
 	// Header takes a lower-case name, and joins repeats with commas.
 	Header(name string) (value string, repeated bool)
-	// Claim returns a claim of the verified JWT.
-	Claim(name string) string
-	Route() Route
+	// JWTClaim returns a claim of the verified JWT.
+	JWTClaim(name string) string
+	// ReadRoute sets what the proxy's route says on an empty Route.
+	ReadRoute(route *Route)
 }
 
-// Where Envoy's metadata has what a Request tells. Package authz reads it
-// there, and package envoylint checks that it is sent.
+// The places in Envoy's metadata that hold a route's keys and a token's claims.
+// Package authz reads them, and package envoylint checks that they are sent.
 const (
 	RouteNamespace   = "extauthz"
 	GatewayNamespace = "envoy-gateway"
@@ -31,31 +33,3 @@ const (
 // MaxCheckBytes is the size of the largest check. It is above the 8 MiB of
 // headers that Envoy can be set to allow.
 const MaxCheckBytes = 16 << 20
-
-// Route is what a route says of its requests, as text. Lists have commas between.
-type Route struct {
-	Scope, Cost, Headers string
-	Stray                string // a key that is none of those
-	Origin               string // where it was said
-}
-
-// RouteKeys are the keys that Set takes.
-var RouteKeys = []string{"scope", "cost", "headers"}
-
-// Set sets the key of that name, and reports whether there is one.
-func (r *Route) Set(key, text string) bool {
-	switch key {
-	case "scope":
-		r.Scope = text
-	case "cost":
-		r.Cost = text
-	case "headers":
-		r.Headers = text
-	default:
-		return false
-	}
-	return true
-}
-
-// Says reports whether the route has any of its keys.
-func (r Route) Says() bool { return r.Scope != "" || r.Cost != "" || r.Headers != "" }

@@ -4,16 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
-	"extauthz/internal/policy"
+	"extauthz/internal/policyfile"
 	"extauthz/internal/scope"
 )
 
 func load(tb testing.TB, text string) *scope.Policy {
 	tb.Helper()
-	p, problems := policy.Parse("policy.yaml", []byte(text))
+	p, problems := policyfile.Parse("policy.yaml", []byte(text))
 	if p == nil {
 		tb.Fatal(problems)
 	}
@@ -22,15 +23,16 @@ func load(tb testing.TB, text string) *scope.Policy {
 
 // describe reads a request from words such as "from=192.0.2.1 scope=a x-user-id=alice claim:plan=pro".
 func describe(words string) *scope.Described {
-	d := &scope.Described{From: "203.0.113.9", Verb: "GET", Resource: "/", Headers: map[string][]string{}, Claims: map[string]string{}}
+	d := &scope.Described{From: "203.0.113.9", Verb: "GET", Resource: "/", Headers: map[string][]string{}, Claims: map[string]string{}, RouteKeys: map[string]string{}}
 	fields := map[string]*string{
 		"from": &d.From, "principal": &d.Certificate, "method": &d.Verb, "host": &d.Authority, "path": &d.Resource,
-		"scope": &d.Says.Scope, "cost": &d.Says.Cost, "headers": &d.Says.Headers,
 	}
 	for word := range strings.FieldsSeq(words) {
 		key, value, _ := strings.Cut(word, "=")
 		if claim, isClaim := strings.CutPrefix(key, "claim:"); isClaim {
 			d.Claims[claim] = value
+		} else if slices.Contains(scope.RouteKeys, key) {
+			d.RouteKeys[key] = value
 		} else if field := fields[key]; field != nil {
 			*field = value
 		} else {
@@ -40,17 +42,16 @@ func describe(words string) *scope.Described {
 	return d
 }
 
-// summary has each claim, then any signs and fault.
-func summary(s *scope.Selection) string {
+// summary has each charge, then any symptoms and fault.
+func summary(s *scope.Resolution) string {
 	var parts []string
-	for _, ruling := range s.Rulings {
-		if ruling.Claim != scope.NoClaim {
-			c := s.Claims[ruling.Claim]
-			parts = append(parts, strings.TrimSuffix(fmt.Sprintf("%s %s %s x%d", c.Limit.Scope, c.Limit.Rate, s.CallerName(ruling), c.Cost), " x1"))
+	for _, evaluation := range s.Limits.Evaluations {
+		if c := s.Limits.ChargeOf(evaluation); c != nil {
+			parts = append(parts, strings.TrimSuffix(fmt.Sprintf("%s %s %s x%d", c.Limit.Scope, c.Limit.Rate, evaluation.CallerName(), c.Cost), " x1"))
 		}
 	}
-	for _, sign := range s.Signs {
-		parts = append(parts, "!"+sign.Kind.String())
+	for _, found := range s.Symptoms {
+		parts = append(parts, "!"+found.Kind.String())
 	}
 	if s.Fault.Status != 0 {
 		parts = append(parts, fmt.Sprint(s.Fault.Status))
@@ -58,11 +59,11 @@ func summary(s *scope.Selection) string {
 	return cmp.Or(strings.Join(parts, "; "), "nothing")
 }
 
-// expect takes lines of "request -> summary". One Selection serves them all, as in the server.
+// expect takes lines of "request -> summary". One Resolution serves them all, as in the server.
 func expect(t *testing.T, policyText, lines string, overrides ...scope.Override) {
 	t.Helper()
 	p := load(t, policyText)
-	var s scope.Selection
+	var s scope.Resolution
 	for line := range strings.Lines(strings.TrimSpace(lines)) {
 		request, want, _ := strings.Cut(line, "->")
 		if p.Resolve(describe(request), table(overrides), &s); summary(&s) != strings.TrimSpace(want) {
@@ -94,6 +95,21 @@ func TestScopesOfARoute(t *testing.T) {
 		scope=a cost=1.5 -> !malformed_route; 500`)
 }
 
+func TestOnlyTheIdentitiesThatARouteNeedsAreRead(t *testing.T) {
+	const policy = users + "scopes: {org: {rate: 1/s, by: org}, door: {rate: 1/s, by: address}}"
+	expect(t, policy, `
+		scope=org x-org=a x-org=b  -> 400
+		scope=door x-org=a x-org=b -> door 1/s address=203.0.113.9`)
+	expect(t, policy, `scope=none x-org=a -> (override) 0/s org=a`, override("org", "a", "", "0/s"))
+}
+
+func TestANewKindOfSourceIsUntrustedAndSecret(t *testing.T) {
+	kind := &scope.SourceKind{Name: "new"}
+	if source := scope.NewSource(kind, "name"); kind.Trusted || !source.Secret {
+		t.Errorf("it is trusted: %v, and secret: %v", kind.Trusted, source.Secret)
+	}
+}
+
 func TestWhoIsCounted(t *testing.T) {
 	expect(t, users+`scopes: {org: {rate: 1/s, by: org}, skip: {rate: 1/s, by: org, if_missing: skip}, pair: {rate: 1/s, by: [user, org]}, all: {rate: 1/s, by: all}}`, `
 		scope=org claim:org=acme x-org=other  -> org 1/s org=acme
@@ -106,10 +122,10 @@ func TestWhoIsCounted(t *testing.T) {
 
 func TestAUserNamedLikeAnAddressHasACountOfTheirOwn(t *testing.T) {
 	p := load(t, users+"default: user\nscopes: {user: 1/s}")
-	var named, anonymous scope.Selection
+	var named, anonymous scope.Resolution
 	p.Resolve(describe("x-user-id=203.0.113.9"), nil, &named)
 	p.Resolve(describe(""), nil, &anonymous)
-	if named.Claims[0].Count() == anonymous.Claims[0].Count() {
+	if named.Limits.Charges[0].Count() == anonymous.Limits.Charges[0].Count() {
 		t.Error("they share one")
 	}
 }
@@ -213,7 +229,7 @@ func TestTheCallersAddress(t *testing.T) {
 func TestALocalClientIsNotTakenForThisHost(t *testing.T) {
 	p := load(t, "trusted_proxies: 1\ndefault: s\nscopes: {s: {rate: 1/s, by: address}}")
 	p.Proxies.ThisHost = []netip.Addr{netip.MustParseAddr("192.0.2.2")}
-	var s scope.Selection
+	var s scope.Resolution
 	if p.Resolve(describe("from=127.0.0.1 x-forwarded-for=192.0.2.2"), nil, &s); summary(&s) != "s 1/s address=127.0.0.1" {
 		t.Error(summary(&s))
 	}
@@ -250,12 +266,12 @@ func FuzzResolve(f *testing.F) {
 	f.Add("10.0.0.1", "/users/%2e/a/uploads?k=1", `1.1.1.1, [::1]:5;URI="a\`, "upload,none")
 	f.Fuzz(func(t *testing.T, peer, path, header, route string) {
 		values := []string{header}
-		var s scope.Selection
+		var s scope.Resolution
 		p.Resolve(&scope.Described{
-			From: peer, Resource: path, Authority: header, Says: scope.Route{Scope: route, Cost: route},
+			From: peer, Resource: path, Authority: header, RouteKeys: map[string]string{"scope": route, "cost": route},
 			Headers: map[string][]string{"x-forwarded-for": values, "x-forwarded-client-cert": values, "cookie": values},
 		}, nil, &s)
-		if len(s.Claims) == 0 && s.Fault.Status == 0 && strings.TrimSpace(s.Route.Scope) != scope.NoScopes {
+		if len(s.Limits.Charges) == 0 && s.Fault.Status == 0 && !s.Routing.Off {
 			t.Fatal("the request escapes every limit")
 		}
 	})

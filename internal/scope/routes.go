@@ -22,13 +22,13 @@ type Routes struct {
 	root segment
 	// lowered holds again, in lower case, the routes whose path has a capital letter.
 	lowered *segment
-	all     []Route
+	all     []*Route
 }
 
 // Add appends a route. If an earlier one takes all its requests, Add returns
 // that one instead.
-func (r *Routes) Add(pattern Pattern, route Route) (earlier Route, hidden bool) {
-	key := hostMethod{normalHost(pattern.Host), strings.ToUpper(pattern.Method)}
+func (r *Routes) Add(pattern Pattern, route *Route) (earlier *Route, hidden bool) {
+	key := keyFor(pattern.Host, pattern.Method)
 	cleaned := path.Clean("/" + dropParameters(decodePath(pattern.Path)))
 	found := r.root.find(search{key: key, prefixesOnly: pattern.Prefix}, cleaned[1:], nil)
 	if found != nil {
@@ -43,31 +43,31 @@ func (r *Routes) Add(pattern Pattern, route Route) (earlier Route, hidden bool) 
 		}
 		r.lowered.insert(lower, pattern, key, added)
 	}
-	return Route{}, false
+	return nil, false
 }
 
 // All returns every route, in order.
-func (r *Routes) All() []Route { return r.all }
+func (r *Routes) All() []*Route { return r.all }
 
 // appendRoutes appends to routes what each reading of the request's path
-// matches. A reading that matches nothing adds an empty Route, which stands
-// for the default scopes.
+// matches. A reading that matches nothing adds silentRoute, which stands for
+// the default scopes.
 //
 // If routes already has the proxy's route, that stands for the literal
 // reading. But a proxy may have ignored a path's parameters, so then it does not.
-func (r *Routes) appendRoutes(routes []Route, req Request, requestPath string) ([]Route, bool) {
+func (r *Routes) appendRoutes(routes []*Route, req Request, requestPath string) ([]*Route, bool) {
 	proxyRouted := len(routes) > 0 && !strings.Contains(requestPath, ";")
 	if len(r.all) == 0 {
 		if proxyRouted {
 			return routes, true
 		}
-		return append(routes, Route{}), true
+		return append(routes, silentRoute), true
 	}
 	readings, ok := appendReadings(make([]string, 0, 2), requestPath)
 	if !ok {
 		return routes, false
 	}
-	query := search{key: hostMethod{normalHost(req.Host()), strings.ToUpper(req.Method())}}
+	query := search{key: keyFor(req.Host(), req.Method())}
 	seen := make([]*match, 0, 2)
 	if proxyRouted {
 		seen = append(seen, r.root.find(query, strings.TrimPrefix(readings[0], "/"), nil))
@@ -94,6 +94,10 @@ func (r *Routes) matchInEitherCase(query search, rest string) [2]*match {
 		anyCase = r.root.find(query, lower, nil)
 	}
 	return [2]*match{exact, r.lowered.find(query, lower, anyCase)}
+}
+
+func keyFor(host, method string) hostMethod {
+	return hostMethod{host: normalHost(host), method: strings.ToUpper(method)}
 }
 
 func normalHost(host string) string {

@@ -82,7 +82,7 @@ scopes: {s: {rate: 1/s, by: token, callers: {"bearer vip": 5/s}}}`
 func withAuthorization(p *scope.Policy, value string, overrides ...scope.Override) string {
 	request := describe("")
 	request.Headers["authorization"] = []string{value}
-	var s scope.Selection
+	var s scope.Resolution
 	p.Resolve(request, table(overrides), &s)
 	return summary(&s)
 }
@@ -92,7 +92,7 @@ func TestSpellingsOfACredentialShareOneCount(t *testing.T) {
 	for usual, others := range map[string][]string{
 		"Token abc":            {"token abc", "TOKEN \t abc ", `Token token="abc", nonce=1`, "Token token=abc", "Token abc x"},
 		"Bearer a.b-c==":       {"bEARER  a.b-c=="},
-		"Basic YTpiYw==":       {"basic YTpiYw", "Basic YT!piYx==="},
+		"Basic YTpiYw==":       {"basic YTpiYw", "Basic YTpi Yw==", "Basic YT!piYx==="},
 		"JWT abc":              {"jwt abc"},
 		"Custom a B":           {"CUSTOM   a B"},
 		"Token v=1, token=abc": nil,
@@ -120,7 +120,7 @@ func TestAStoredOverrideOfAnUnusualSpellingHolds(t *testing.T) {
 }
 
 func TestAJWTThatTheProxyMissedIsRefused(t *testing.T) {
-	p := load(t, users+"default: s\nscopes: {s: {rate: 1/s, by: all}}")
+	p := load(t, users+"default: s\nscopes: {s: 1/s}")
 	for value, refused := range map[string]bool{"bEarer a.b.c": true, "Bearer\ta.b.c": true, "bearer a.b.c": false, "bEarer opaque": false} {
 		if got := withAuthorization(p, value); (got == "400") != refused {
 			t.Errorf("%q gets %s", value, got)

@@ -21,12 +21,14 @@ var StyleNames = []string{"x-rate-limit", "github", "ietf", "none"}
 
 // ParseStyles reads names of styles, with commas between.
 func ParseStyles(text string) (Styles, error) {
+	none := len(StyleNames) - 1
 	var styles Styles
 	for name := range strings.SplitSeq(strings.ToLower(text), ",") {
-		switch bit := slices.Index(StyleNames, strings.TrimSpace(name)); {
+		bit := slices.Index(StyleNames, strings.TrimSpace(name))
+		switch {
 		case bit < 0:
 			return 0, fmt.Errorf("%.80q is not a style of headers", name)
-		case bit < len(StyleNames)-1:
+		case bit != none:
 			styles |= 1 << bit
 		case strings.Contains(text, ","):
 			return 0, fmt.Errorf("none stands beside other styles in %.80q", text)
@@ -36,14 +38,14 @@ func ParseStyles(text string) (Styles, error) {
 }
 
 func (s Styles) String() string {
+	if s == 0 {
+		return "none"
+	}
 	var names []string
 	for bit, name := range StyleNames {
 		if s&(1<<bit) != 0 {
 			names = append(names, name)
 		}
-	}
-	if s == 0 {
-		return "none"
 	}
 	return strings.Join(names, ", ")
 }

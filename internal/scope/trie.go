@@ -5,38 +5,37 @@ import (
 	"strings"
 )
 
-// segment keeps what most have, one child and one route for any request, out of
-// its maps. Among many routes, each step through a map misses the processor's cache.
+// segment is a node of the tree of routes. It stands for one segment of a path.
 type segment struct {
-	firstName       string
-	first, wildcard *segment
-	others          map[string]*segment
-	// The routes that match this path, all that lies under it, and it with a format suffix.
-	exact, prefix, suffixed matches
+	children map[string]*segment
+	wildcard *segment // the child for *
+
+	exact    matches // the routes for just this path
+	prefix   matches // those for it and all that lies under it
+	suffixed matches // those for it with a format suffix
 }
 
-type matches struct {
-	general  *match
-	specific map[hostMethod]*match
-}
+// matches holds the first route for each host and method.
+type matches map[hostMethod]*match
 
+// hostMethod has an empty field for any host, or any method.
 type hostMethod struct{ host, method string }
 
 type match struct {
-	position int
-	route    Route
+	position int // in the policy's list of routes
+	route    *Route
 }
 
-func (m *match) routeOrDefault() Route {
+func (m *match) routeOrDefault() *Route {
 	if m == nil {
-		return Route{}
+		return silentRoute
 	}
 	return m.route
 }
 
 func (s *segment) insert(path string, pattern Pattern, key hostMethod, added *match) {
 	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
-		s = s.grow(name)
+		s = s.childOrNew(name)
 	}
 	if pattern.Prefix {
 		s.prefix.add(key, added)
@@ -48,33 +47,16 @@ func (s *segment) insert(path string, pattern Pattern, key hostMethod, added *ma
 	}
 }
 
-func (s *segment) child(name string) *segment {
-	if name == s.firstName {
-		return s.first
-	}
-	return s.others[name]
-}
-
-// grow returns the child of that name, and makes it if need be.
-func (s *segment) grow(name string) *segment {
-	switch {
-	case name == "*":
+func (s *segment) childOrNew(name string) *segment {
+	if name == "*" {
 		s.wildcard = cmp.Or(s.wildcard, new(segment))
 		return s.wildcard
-	case s.first == nil:
-		s.firstName, s.first = name, new(segment)
-	case s.child(name) == nil:
-		s.others = with(s.others, name, new(segment))
 	}
-	return s.child(name)
-}
-
-func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
-	if m == nil {
-		m = map[K]V{}
+	if s.children == nil {
+		s.children = map[string]*segment{}
 	}
-	m[key] = value
-	return m
+	s.children[name] = cmp.Or(s.children[name], new(segment))
+	return s.children[name]
 }
 
 // search says which routes may match.
@@ -84,7 +66,8 @@ type search struct {
 	formatSuffixes bool
 }
 
-// find returns the earliest of best and the matches for rest at or under s.
+// find returns the earliest of best and the matches for rest, which is the
+// part of the path below s.
 func (s *segment) find(query search, rest string, best *match) *match {
 	if s == nil {
 		return best
@@ -100,7 +83,7 @@ func (s *segment) find(query search, rest string, best *match) *match {
 	if rest == "" && query.formatSuffixes {
 		best = s.findSuffixed(query.key, name, best)
 	}
-	best = s.child(name).find(query, rest, best)
+	best = s.children[name].find(query, rest, best)
 	return s.wildcard.find(query, rest, best)
 }
 
@@ -112,7 +95,7 @@ func (s *segment) findSuffixed(key hostMethod, name string, best *match) *match 
 		return best
 	}
 	for _, dot := range [...]int{first, strings.LastIndexByte(name, '.')} {
-		if stem := s.child(name[:dot]); stem != nil {
+		if stem := s.children[name[:dot]]; stem != nil {
 			best = stem.suffixed.earliest(key, best)
 		}
 	}
@@ -121,19 +104,19 @@ func (s *segment) findSuffixed(key hostMethod, name string, best *match) *match 
 
 // add keeps an earlier route for the same host and method.
 func (m *matches) add(key hostMethod, added *match) {
-	if key == (hostMethod{}) {
-		m.general = cmp.Or(m.general, added)
-	} else {
-		m.specific = with(m.specific, key, cmp.Or(m.specific[key], added))
+	if *m == nil {
+		*m = matches{}
 	}
+	(*m)[key] = cmp.Or((*m)[key], added)
 }
 
+// earliest returns the earliest of best and the routes that take this host and method.
 func (m *matches) earliest(key hostMethod, best *match) *match {
-	candidates := [4]*match{m.general}
-	if m.specific != nil {
-		candidates[1], candidates[2], candidates[3] = m.specific[key], m.specific[hostMethod{host: key.host}], m.specific[hostMethod{method: key.method}]
+	if *m == nil {
+		return best
 	}
-	for _, candidate := range candidates {
+	for _, fitting := range [...]hostMethod{key, {host: key.host}, {method: key.method}, {}} {
+		candidate := (*m)[fitting]
 		if candidate != nil && (best == nil || candidate.position < best.position) {
 			best = candidate
 		}

@@ -9,13 +9,13 @@ import (
 
 	"extauthz/internal/admin"
 	"extauthz/internal/override"
-	"extauthz/internal/sign"
+	"extauthz/internal/symptom"
 )
 
 const (
 	minTokenLength = 16
-	// shelfPatience is the least time that a read or write of overrides gets.
-	shelfPatience = 2 * time.Second
+	// overridesTimeout is the least time that a read or write of overrides gets.
+	overridesTimeout = 2 * time.Second
 )
 
 func (c Config) checkAdmin() error {
@@ -29,18 +29,18 @@ func (c Config) checkAdmin() error {
 }
 
 // followOverrides reads the overrides before the first check, if the store can hold them.
-func (s *server) followOverrides(ctx context.Context) (*override.Book, error) {
-	shelf, err := s.stores.Shelf()
+func (s *server) followOverrides(ctx context.Context) (*override.Registry, error) {
+	storage, err := s.stores.Storage()
 	if err != nil {
 		return nil, err
 	}
-	book := override.NewBook(shelf, max(shelfPatience, s.StoreTimeout), s.Log)
-	book.Follow(ctx)
-	s.metrics.CountOverrides(book.Len)
-	return book, nil
+	registry := override.NewRegistry(storage, max(overridesTimeout, s.StoreTimeout), s.Log)
+	registry.Follow(ctx)
+	s.metrics.CountOverrides(registry.Len)
+	return registry, nil
 }
 
-func (s *server) adminPort() http.Handler {
+func (s *server) adminHandler() http.Handler {
 	api := admin.API{
 		Engine: s.engine, Top: s.top, Overrides: s.overrides, NoOverrides: s.noOverrides,
 		Status: s.status, Token: s.AdminToken, Audit: s.Audit,
@@ -55,8 +55,8 @@ func (s *server) status() admin.Status {
 		Version: s.Version, Replica: host + " (" + s.Listen + ")", Shadow: s.Shadow, Stores: s.stores.Health(),
 		File: s.Policy.Path, LoadedAt: policy.at, Broken: policy.broken, Signs: []admin.Sign{},
 	}
-	for kind := range sign.Kinds {
-		if count := s.signs.Count(kind); count > 0 {
+	for kind := range symptom.Kinds {
+		if count := s.symptoms.Count(kind); count > 0 {
 			status.Signs = append(status.Signs, admin.Sign{Sign: kind.String(), Count: count, Advice: kind.Advice()})
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"extauthz/internal/diagnostic"
-	"extauthz/internal/policy"
+	"extauthz/internal/policyfile"
 	"extauthz/internal/scope"
 	"extauthz/internal/throttle"
 )
@@ -19,23 +19,24 @@ type Source struct {
 	Rate throttle.Rate
 }
 
-// loaded is the policy file in force, and what is wrong with a later one.
-type loaded struct {
-	file   policy.File
-	at     time.Time
+// loadedPolicy is the policy file that is in force.
+type loadedPolicy struct {
+	file policyfile.File
+	at   time.Time
+	// broken says what is wrong with a later version of the file, if there is one.
 	broken diagnostic.List
 }
 
 func (s *server) loadFirstPolicy() (*scope.Policy, error) {
-	first := &loaded{at: time.Now()}
-	s.loaded.Store(first)
 	if s.Policy.Path == "" {
-		return policy.ForRate(s.Policy.Rate), nil
+		s.loaded.Store(&loadedPolicy{at: time.Now()})
+		return policyfile.ForRate(s.Policy.Rate), nil
 	}
-	first.file = policy.Read(s.Policy.Path)
-	p, warnings, err := first.file.Usable()
+	file := policyfile.Read(s.Policy.Path)
+	s.loaded.Store(&loadedPolicy{file: file, at: time.Now()})
+	policy, warnings, err := file.Usable()
 	s.logWarnings(warnings)
-	return p, err
+	return policy, err
 }
 
 func (s *server) watchPolicy(ctx context.Context) {
@@ -44,7 +45,7 @@ func (s *server) watchPolicy(ctx context.Context) {
 	}
 }
 
-func (s *server) reload(file policy.File) {
+func (s *server) reload(file policyfile.File) {
 	p, problems := file.Policy()
 	if p != nil && !maps.Equal(p.StoreURLs(), s.engine.Policy().StoreURLs()) {
 		problems.Add(s.Policy.Path, 0, 0, diagnostic.Error, "stores has changed, and stores are opened only at the start; restart the server")
@@ -52,12 +53,12 @@ func (s *server) reload(file policy.File) {
 	defer s.metrics.Reloaded(!problems.Failed())
 	if problems.Failed() {
 		last := s.loaded.Load()
-		s.loaded.Store(&loaded{last.file, last.at, problems})
+		s.loaded.Store(&loadedPolicy{file: last.file, at: last.at, broken: problems})
 		s.Log.Error("the policy file is broken, so the last good one stays", zap.Stringers("problems", problems))
 		return
 	}
 	s.engine.SetPolicy(p)
-	s.loaded.Store(&loaded{file: file, at: time.Now()})
+	s.loaded.Store(&loadedPolicy{file: file, at: time.Now()})
 	s.logWarnings(problems)
 	s.Log.Info("policy reloaded", zap.String("file", s.Policy.Path), zap.Int("scopes", p.DefinedScopes()))
 }

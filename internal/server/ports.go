@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
@@ -16,53 +17,77 @@ import (
 	"extauthz/internal/certs"
 )
 
-// stopWithin bounds the wait for checks in flight, after the drain.
-const stopWithin = 5 * time.Second
+// port is one address, and the server behind it. To add a protocol, add a port to server.ports.
+type port struct {
+	flag    string // for errors
+	address string
+	// serve returns when the port is closed, or fails.
+	serve func(net.Listener) error
+	// drain, if there is one, stops taking calls and waits for those in flight.
+	drain func()
+	// close ends everything at once, a drain included.
+	close func()
+}
 
-func (s *server) serveChecks(answer authz.Answer) (*grpc.Server, error) {
+// ports returns the ports that are switched on. The probes come last, so a
+// replica is ready only once the others listen.
+func (s *server) ports() ([]port, error) {
+	checks, err := s.checksPort()
+	if err != nil {
+		return nil, err
+	}
+	ports := []port{checks}
+	if s.AdminListen != Off {
+		ports = append(ports, s.httpPort("--admin-listen", s.AdminListen, s.adminHandler()))
+	}
+	if s.MetricsListen != Off {
+		ports = append(ports, s.httpPort("--metrics-listen", s.MetricsListen, s.probesHandler()))
+	}
+	return ports, nil
+}
+
+func (s *server) checksPort() (port, error) {
 	var options []grpc.ServerOption
 	if s.TLS != (certs.Files{}) {
 		config, err := s.TLS.ServerConfig(s.Log)
 		if err != nil {
-			return nil, fmt.Errorf("--tls-cert, --tls-key and --tls-client-ca: %w", err)
+			return port{}, fmt.Errorf("--tls-cert, --tls-key and --tls-client-ca: %w", err)
 		}
 		options = append(options, grpc.Creds(credentials.NewTLS(config)))
 	}
-	listener, err := listen("--listen", s.Listen)
-	if err != nil {
-		return nil, err
-	}
-	checks := authz.NewServer(answer, s.MaxConnectionAge, options...)
+	checks := authz.NewServer(authz.AnswerBy(s.engine), s.MaxConnectionAge, options...)
 	s.health.SetServingStatus(authz.ServiceName, healthv1.HealthCheckResponse_SERVING)
 	healthv1.RegisterHealthServer(checks, s.health)
 	reflection.Register(checks)
-	go func() { s.failed <- checks.Serve(listener) }()
-	return checks, nil
+	return port{flag: "--listen", address: s.Listen, serve: checks.Serve, drain: checks.GracefulStop, close: checks.Stop}, nil
 }
 
-func (s *server) serveHTTP(flag, address string, handler http.Handler) (*http.Server, error) {
-	web := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: zap.NewStdLog(s.Log)}
-	if address == Off {
-		return web, nil
+// httpPort has no drain, so that probes and metrics are served to the end.
+func (s *server) httpPort(flag, address string, handler http.Handler) port {
+	web := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          zap.NewStdLog(s.Log),
 	}
-	listener, err := listen(flag, address)
-	if err != nil {
-		return nil, err
-	}
-	go func() {
-		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			s.failed <- err
+	serve := func(listener net.Listener) error {
+		err := web.Serve(listener)
+		if errors.Is(err, http.ErrServerClosed) {
+			return nil
 		}
-	}()
-	return web, nil
+		return err
+	}
+	return port{flag: flag, address: address, serve: serve, close: func() { _ = web.Close() }}
 }
 
-// probes serves the metrics port. Readiness ignores the stores: without them a
-// replica still answers, and every replica would lose them at once.
-func (s *server) probes() http.Handler {
+// probesHandler serves the metrics port. Readiness ignores the stores. Without
+// them a replica still answers, and every replica would lose them at once.
+func (s *server) probesHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", s.metrics.Handler())
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "ok")
+	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if s.draining.Load() {
 			http.Error(w, "draining", http.StatusServiceUnavailable)
@@ -71,16 +96,4 @@ func (s *server) probes() http.Handler {
 		fmt.Fprintln(w, "ok")
 	})
 	return mux
-}
-
-// drain drops readiness and goes on answering while proxies notice. A proxy
-// that is only told to go away dials the same replica again.
-func (s *server) drain(checks *grpc.Server) {
-	s.draining.Store(true)
-	s.health.Shutdown()
-	s.Log.Info("draining", zap.Duration("delay", s.DrainDelay))
-	time.Sleep(s.DrainDelay)
-	defer time.AfterFunc(stopWithin, checks.Stop).Stop()
-	checks.GracefulStop()
-	s.Log.Info("stopped")
 }

@@ -12,122 +12,118 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc/health"
 
-	"extauthz/internal/authz"
 	"extauthz/internal/certs"
 	"extauthz/internal/engine"
-	"extauthz/internal/metrics"
 	"extauthz/internal/override"
 	"extauthz/internal/scope"
-	"extauthz/internal/sign"
-	"extauthz/internal/stores"
+	"extauthz/internal/store"
+	"extauthz/internal/store/memory"
+	"extauthz/internal/symptom"
+	"extauthz/internal/telemetry"
 	"extauthz/internal/throttle"
-	"extauthz/internal/throttle/memory"
 	"extauthz/internal/top"
-	"extauthz/internal/tracing"
 )
 
 // localBytes bounds the counts that are kept while a store is down.
 const localBytes = 64 << 20
 
-// Config is what "extauthz serve" was asked for.
+// Config is what "extauthz serve" was asked for. Most fields are its flags.
 type Config struct {
 	Policy Source
 	Shadow bool
 
-	Store, StorePrefix string
-	StoreTimeout       time.Duration
+	Store        string
+	StorePrefix  string
+	StoreTimeout time.Duration
 
-	Listen, MetricsListen   string
-	AdminListen, AdminToken string
-	TLS                     certs.Files
-	DrainDelay              time.Duration
-	MaxConnectionAge        time.Duration
+	Listen           string
+	MetricsListen    string
+	AdminListen      string
+	AdminToken       string
+	TLS              certs.Files
+	DrainDelay       time.Duration
+	MaxConnectionAge time.Duration
 
 	Version string
 	Log     *zap.Logger
-	Audit   *zap.Logger // for every change through the admin port, whatever the log's level
-	Reload  <-chan os.Signal
+	// Audit logs every change through the admin port, whatever the level of Log.
+	Audit *zap.Logger
+	// Reload receives the signals that ask for the policy to be read again.
+	Reload <-chan os.Signal
 }
 
 type server struct {
 	Config
-	signs       *sign.Reporter
-	metrics     *metrics.Metrics
-	stores      *stores.Set
-	overrides   *override.Book // nil if the store cannot hold them,
-	noOverrides error          // and then why
-	top         *top.Tracker
-	engine      *engine.Engine
-	loaded      atomic.Pointer[loaded]
+	symptoms *symptom.Reporter
+	metrics  *telemetry.Metrics
+	top      *top.Tracker
+	stores   *store.Set
+	engine   *engine.Engine
+	loaded   atomic.Pointer[loadedPolicy]
+
+	// overrides is nil if the store cannot hold them. noOverrides then says why.
+	overrides   *override.Registry
+	noOverrides error
 
 	health   *health.Server
 	draining atomic.Bool
-	failed   chan error
 }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, config Config) (err error) {
-	s := &server{Config: config, signs: sign.NewReporter(config.Log), top: top.New(), health: health.NewServer(), failed: make(chan error, 3)}
-	s.metrics = metrics.New(config.Version, s.signs)
 	if err := config.checkAdmin(); err != nil {
 		return err
 	}
+	s := &server{Config: config, symptoms: symptom.NewReporter(config.Log), top: top.New(), health: health.NewServer()}
+	s.metrics = telemetry.New(config.Version, s.symptoms)
+
 	policy, err := s.loadFirstPolicy()
 	if err != nil {
 		return err
 	}
-	s.stores, err = stores.Open(stores.Config{
-		Default: s.Store, Named: policy.StoreURLs(), Prefix: s.StorePrefix, Timeout: s.StoreTimeout,
-		Log: s.Log, Metrics: s.metrics, Signs: s.signs,
-	})
+	s.stores, err = s.openStores(policy)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.stores.Close()) }()
-	// These go on through the drain, and end before the stores close.
-	background, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
+
+	// The background work goes on through the drain, and ends before the stores close.
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopBackground()
 	s.overrides, s.noOverrides = s.followOverrides(background)
 	s.engine = s.newEngine(policy)
+	if tracer := telemetry.StartTracing(ctx, s.Version, s.Log); tracer != nil {
+		defer tracer.Stop()
+		s.engine.Observers = append(s.engine.Observers, tracer)
+	}
 	go s.watchPolicy(background)
-	return s.serve(ctx)
+
+	ports, err := s.ports()
+	if err != nil {
+		return err
+	}
+	return s.serve(ctx, ports)
 }
 
-// serve opens the ports, and closes them when ctx ends or one fails.
-func (s *server) serve(ctx context.Context) (err error) {
-	trace, stopTracing := tracing.Start(ctx, s.Version, s.Log)
-	defer stopTracing()
-	checks, err := s.serveChecks(authz.Limit(s.engine, trace))
-	if err != nil {
-		return err
-	}
-	defer checks.Stop()
-	operators, err := s.serveHTTP("--admin-listen", s.AdminListen, s.adminPort())
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, operators.Close()) }()
-	probes, err := s.serveHTTP("--metrics-listen", s.MetricsListen, s.probes())
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, probes.Close()) }()
-
-	s.Log.Info("serving", zap.String("version", s.Version), zap.String("listen", s.Listen),
-		zap.String("metrics_listen", s.MetricsListen), zap.String("admin_listen", s.AdminListen),
-		zap.String("store", s.stores.Health()[0].Location), zap.Bool("shadow", s.Shadow))
-	select {
-	case err = <-s.failed:
-	case <-ctx.Done():
-		s.drain(checks)
-	}
-	return err
+func (s *server) openStores(policy *scope.Policy) (*store.Set, error) {
+	return store.Open(store.Config{
+		Default:  s.Store,
+		Named:    policy.StoreURLs(),
+		Prefix:   s.StorePrefix,
+		Timeout:  s.StoreTimeout,
+		Log:      s.Log,
+		Metrics:  s.metrics,
+		Symptoms: s.symptoms,
+	})
 }
 
 func (s *server) newEngine(policy *scope.Policy) *engine.Engine {
-	config := engine.Config{Shadow: s.Shadow, Signs: s.signs, Limiter: throttle.NewLimiter(throttle.Config{
-		Stores: s.stores.ByName, Local: memory.New(localBytes, throttle.Now, s.signs), Timeout: s.StoreTimeout,
-	})}
+	limiter := throttle.NewLimiter(throttle.Config{
+		Stores:  s.stores.ByName,
+		Local:   memory.New(localBytes, throttle.Now, s.symptoms),
+		Timeout: s.StoreTimeout,
+	})
+	config := engine.Config{Limiter: limiter, Shadow: s.Shadow, Symptoms: s.symptoms}
 	if s.overrides != nil {
 		config.Overrides = s.overrides
 	}

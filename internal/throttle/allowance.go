@@ -2,65 +2,95 @@ package throttle
 
 import "math"
 
-// allowance is a stock of N that refills at N a period, fractions kept. Its
-// record is the time of the last charge, the debt then, and N then. The debt
-// drains at that stored N and is capped at today's, so a caller whose rate is
-// lowered waits one period at most.
+// allowance is a token bucket. It holds N, and refills at N a period, with
+// fractions kept.
+//
+// Its record holds the debt, which is what is missing from a full bucket. The
+// debt drains at the N that was stored with it, and is capped at today's N. So
+// a caller whose rate is lowered waits one period at most.
 type allowance struct{}
 
-// These keep the rounding of floats from showing as a whole request, or a whole microsecond.
-const slack, timeSlack = 1e-6, 0.01
+type allowanceState struct {
+	chargedAt float64
+	debt      float64 // at chargedAt
+	n         float64 // at chargedAt
+}
+
+func readAllowance(r Record) allowanceState {
+	return allowanceState{chargedAt: r.double(0), debt: r.double(1), n: r.double(2)}
+}
+
+func (s allowanceState) writeTo(r Record) Record {
+	return r.withDoubles(s.chargedAt, s.debt, s.n)
+}
+
+// These margins keep the rounding of floats from showing as a whole request,
+// or as a whole microsecond.
+const (
+	debtMargin = 1e-6
+	timeMargin = 0.01
+)
 
 func (allowance) wellFormed(r Record) bool {
-	if !r.isTriple() {
+	if !r.hasThreeDoubles() {
 		return false
 	}
-	_, debt, n := r.triple()
-	return n >= 1 && debt <= n
+	state := readAllowance(r)
+	return state.n >= 1 && state.debt <= state.n
 }
 
 func (a allowance) current(l *Limit, r Record, now Micros) Record {
-	if len(r) == 0 || farAhead(l, a.lastCharge(r), now) || a.wait(l, r, now, 0) == 0 {
+	if len(r) == 0 || farAhead(l, a.lastCharge(r), now) {
 		return nil
+	}
+	if a.wait(l, r, now, 0) == 0 {
+		return nil // the bucket is full again
 	}
 	return r
 }
 
-func (allowance) debt(l *Limit, r Record, now Micros) float64 {
-	at, debt, n := r.triple()
-	drained := max(float64(now)-at, 0) * n / float64(l.Period.Length())
-	return min(max(debt-drained, 0), float64(l.N))
+func (allowance) debtAt(l *Limit, r Record, now Micros) float64 {
+	state := readAllowance(r)
+	elapsed := max(float64(now)-state.chargedAt, 0)
+	drained := elapsed * state.n / float64(l.Period.Length())
+	debt := max(state.debt-drained, 0)
+	return min(debt, float64(l.N))
 }
 
 func (a allowance) used(l *Limit, r Record, now Micros) int64 {
-	return int64(math.Ceil(a.debt(l, r, now) - slack))
+	return int64(math.Ceil(a.debtAt(l, r, now) - debtMargin))
 }
 
-// wait also decides whether a cost fits, so a retry at the promised time
-// cannot fall short by a rounding.
+// wait also decides whether a cost fits. So a retry at the promised time cannot
+// fall short by a rounding error.
 func (allowance) wait(l *Limit, r Record, now Micros, target int64) Micros {
-	at, debt, n := r.triple()
-	excess := debt - float64(target)
-	if excess <= slack {
+	state := readAllowance(r)
+	excess := state.debt - float64(target)
+	if excess <= debtMargin {
 		return 0
 	}
-	return max(Micros(at+math.Ceil(excess*float64(l.Period.Length())/n-timeSlack))-now, 0)
+	timeToDrain := math.Ceil(excess*float64(l.Period.Length())/state.n - timeMargin)
+	return max(Micros(state.chargedAt+timeToDrain)-now, 0)
 }
 
 func (allowance) lastCharge(r Record) Micros {
-	at, _, _ := r.triple()
-	return Micros(at)
+	return Micros(readAllowance(r).chargedAt)
 }
 
 func (a allowance) charge(l *Limit, r Record, now Micros, cost int64) (Record, Micros) {
-	at, debt := now, 0.0
+	stamp := now
+	debt := float64(cost)
 	if len(r) > 0 {
-		at, debt = max(now, a.lastCharge(r)), a.debt(l, r, now)
+		stamp = max(now, a.lastCharge(r))
+		debt += a.debtAt(l, r, now)
 	}
-	return r.withTriple(float64(at), min(debt+float64(cost), float64(l.N)), float64(l.N)), at
+	n := float64(l.N)
+	state := allowanceState{chargedAt: float64(stamp), debt: min(debt, n), n: n}
+	return state.writeTo(r), stamp
 }
 
-func (allowance) refund(r Record, cost int64, _ Micros) Record {
-	at, debt, n := r.triple()
-	return r.withTriple(at, max(debt-float64(cost), 0), n)
+func (allowance) giveBack(r Record, cost int64, _ Micros) Record {
+	state := readAllowance(r)
+	state.debt = max(state.debt-float64(cost), 0)
+	return state.writeTo(r)
 }

@@ -15,113 +15,126 @@ const DefaultStore = ""
 type Config struct {
 	// Stores has DefaultStore, and every store that a limit names.
 	Stores map[string]Store
-	// Local counts while a store is failing. It never fails, and its Reach is AnyCounts.
+	// Local counts while a store is failing. It must never fail, and its Atomicity must be AnyCounts.
 	Local Store
 	// Timeout is the longest that a check waits for stores.
 	Timeout time.Duration
 }
 
-// Limiter charges a request to all its limits or to none, whichever stores
-// they are in, and answers for a store that cannot.
+// Limiter makes all of a request's charges or none, whichever stores they are
+// in. If a store gives no answer, the Limiter answers for it.
 type Limiter struct {
 	Config
-	refusals *refusals
-	only     Store // the default store, if there is no other
+	refusals *refusalCache
+	// onlyStore is the default store if there is no other, and otherwise nil.
+	onlyStore Store
 }
 
 // NewLimiter returns a Limiter over the stores in config.
 func NewLimiter(config Config) *Limiter {
-	l := &Limiter{Config: config, refusals: newRefusals()}
+	l := &Limiter{Config: config, refusals: newRefusalCache()}
 	if len(config.Stores) == 1 {
-		l.only = config.Stores[DefaultStore]
+		l.onlyStore = config.Stores[DefaultStore]
 	}
 	return l
 }
 
-// alwaysOneStep reports whether one atomic step decides every request.
-func (l *Limiter) alwaysOneStep() bool { return l.only != nil && l.only.Reach() == AnyCounts }
-
-// Outcome is how a request fared. The details are in its claims.
+// Outcome is how a request fared. The details are in its charges.
 type Outcome struct {
 	Refused     bool // a limit has no room
-	Degraded    bool // a store gave no answer, so OnError spoke for it
-	Unavailable bool // and OnError was Deny
+	Degraded    bool // a store gave no answer, so a limit's OnError decided
+	Unavailable bool // that OnError was Deny
 }
 
 func (o Outcome) stopped() bool { return o.Refused || o.Unavailable }
 
-// Take decides a request that arrived at now, waiting for stores until the
-// deadline at most, and fills in each claim's Result.
-func (l *Limiter) Take(now, deadline time.Time, claims []Claim) Outcome {
-	if len(claims) == 0 {
+// Take decides a request that arrived at now, and fills in each charge's Result.
+// It waits for stores until the deadline at most.
+func (l *Limiter) Take(now, deadline time.Time, charges []Charge) Outcome {
+	if len(charges) == 0 {
 		return Outcome{}
 	}
-	if blocked(claims) {
+	if refuseIfBlocked(charges) {
 		return Outcome{Refused: true}
 	}
-	recalled, known := l.refusals.recall(now, claims)
-	if recalled {
+	refused, cached := l.refusals.answer(now, charges)
+	if refused {
 		return Outcome{Refused: true}
 	}
-	t := taking{Limiter: l, now: now, deadline: deadline}
-	if l.alwaysOneStep() || l.together(claims) {
-		t.ask(claims)
-	} else {
-		t.askInTurn(claims, l.partition(claims))
+
+	tx := transaction{limiter: l, now: now, deadline: deadline}
+	outcome := tx.run(charges)
+	if outcome.Degraded {
+		return outcome
 	}
-	if t.stopped() && len(t.held) > 0 {
-		t.giveBack(claims)
+	if outcome.Refused {
+		l.refusals.remember(now, time.Now(), charges, l.isFinal(charges))
+	} else if cached {
+		l.refusals.forget(charges)
 	}
-	switch {
-	case t.Degraded:
-	case t.Refused:
-		l.refusals.remember(now, time.Now(), claims, l.settled(claims))
-	case known:
-		l.refusals.forget(claims)
-	}
-	return t.Outcome
+	return outcome
 }
 
-// blocked refuses a request under a rate of 0, which needs no store.
-func blocked(claims []Claim) bool {
-	at := slices.IndexFunc(claims, func(c Claim) bool { return c.Limit.N == 0 && !c.Limit.Shadow })
-	if at < 0 {
+// refuseIfBlocked answers a request that is under a rate of 0. That needs no store.
+func refuseIfBlocked(charges []Charge) bool {
+	block := slices.IndexFunc(charges, func(c Charge) bool { return c.Limit.Blocks() })
+	if block < 0 {
 		return false
 	}
-	for i := range claims {
-		claims[i].Result = Result{Unknown: true}
+	for i := range charges {
+		charges[i].Result = Result{Unknown: true}
 	}
-	claims[at].Result = Result{Retry: Never}
+	charges[block].Result = Result{Retry: Never}
 	return true
 }
 
-// settled reports whether a refusal is firm: not caused by room that another
-// request holds for the moment and may give back.
-func (l *Limiter) settled(claims []Claim) bool {
-	mayBeGivenBack := Micros(2 * l.Timeout / time.Microsecond)
-	return l.alwaysOneStep() || !slices.ContainsFunc(claims, func(c Claim) bool {
-		return c.Refuses() && c.Retry != Never && c.Idle < mayBeGivenBack
-	})
+// alwaysOneStep reports whether one atomic step decides every request. If so,
+// no charge is ever given back.
+func (l *Limiter) alwaysOneStep() bool {
+	return l.onlyStore != nil && l.onlyStore.Atomicity() == AnyCounts
 }
 
-// Peek fills in each claim's Result from its store, and spends nothing.
-func (l *Limiter) Peek(deadline time.Time, claims []Claim) error {
-	return l.each(Peek, deadline, claims)
+// giveBackWithin is how long after its check a charge may still be given back.
+func (l *Limiter) giveBackWithin() time.Duration { return 2 * l.Timeout }
+
+// isFinal reports whether a refusal will hold. It may not, if the room was
+// taken so lately that another request may still give it back.
+func (l *Limiter) isFinal(charges []Charge) bool {
+	if l.alwaysOneStep() {
+		return true
+	}
+	recent := Micros(l.giveBackWithin().Microseconds())
+	for i := range charges {
+		c := &charges[i]
+		if c.Refuses() && c.Retry != Never && c.SinceCharge < recent {
+			return false
+		}
+	}
+	return true
 }
 
-// Reset forgets the claims' counts, in their stores and on this replica.
-func (l *Limiter) Reset(deadline time.Time, claims []Claim) error {
-	defer l.refusals.forget(claims)
-	return errors.Join(l.Local.Do(Reset, deadline, claims), l.each(Reset, deadline, claims))
+// Peek fills in each charge's Result from its store, and spends nothing.
+func (l *Limiter) Peek(deadline time.Time, charges []Charge) error {
+	return l.doEach(Peek, deadline, charges)
 }
 
-// each asks for the claims one by one, but many at a time, so that the stores can batch them.
-func (l *Limiter) each(op Op, deadline time.Time, claims []Claim) error {
-	for some := range slices.Chunk(claims, 256) {
+// Reset forgets the charges' counts, in their stores and on this replica.
+func (l *Limiter) Reset(deadline time.Time, charges []Charge) error {
+	localErr := l.Local.Do(Reset, deadline, charges)
+	storeErr := l.doEach(Reset, deadline, charges)
+	l.refusals.forget(charges)
+	return errors.Join(localErr, storeErr)
+}
+
+// doEach makes one call for each charge. It makes many at a time, so that the stores can batch them.
+func (l *Limiter) doEach(op Op, deadline time.Time, charges []Charge) error {
+	const atATime = 256
+	for some := range slices.Chunk(charges, atATime) {
 		failures := make([]error, len(some))
 		var calls sync.WaitGroup
 		for i := range some {
-			calls.Go(func() { failures[i] = l.Stores[some[i].Limit.Store].Do(op, deadline, some[i:i+1]) })
+			store := l.Stores[some[i].Limit.Store]
+			calls.Go(func() { failures[i] = store.Do(op, deadline, some[i:i+1]) })
 		}
 		calls.Wait()
 		if err := cmp.Or(failures...); err != nil {
@@ -129,16 +142,4 @@ func (l *Limiter) each(op Op, deadline time.Time, claims []Claim) error {
 		}
 	}
 	return nil
-}
-
-// Probe asks a store about a count that nobody uses, so that it connects
-// before the first check, and its health is known between checks.
-func Probe(store Store, deadline time.Time) error {
-	limit := &Limit{Algorithm: Window, Rate: Rate{N: 1, Period: Second}, name: "probe"}
-	claims := []Claim{{Limit: limit}}
-	if store.Reach() == AnyCounts {
-		// A second caller shows whether the store turns out to keep callers apart.
-		claims = append(claims, Claim{Limit: limit, Caller: Digest{1}})
-	}
-	return store.Do(Peek, deadline, claims)
 }

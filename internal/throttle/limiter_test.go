@@ -8,15 +8,15 @@ import (
 	"testing/synctest"
 	"time"
 
+	"extauthz/internal/store/memory"
+	"extauthz/internal/store/storetest"
 	"extauthz/internal/throttle"
-	"extauthz/internal/throttle/memory"
-	"extauthz/internal/throttle/storetest"
 )
 
 // fickle is a memory store that can fail, and notes what it is asked.
 type fickle struct {
 	throttle.Store
-	reach throttle.Reach
+	reach throttle.Atomicity
 
 	mu    sync.Mutex
 	err   error
@@ -24,19 +24,19 @@ type fickle struct {
 }
 
 func newMemory() throttle.Store {
-	return memory.New(memory.DefaultMaxBytes, throttle.Now, storetest.Options().Signs)
+	return memory.New(memory.DefaultMaxBytes, throttle.Now, storetest.Options().Symptoms)
 }
 
-func (f *fickle) Reach() throttle.Reach { return f.reach }
+func (f *fickle) Atomicity() throttle.Atomicity { return f.reach }
 
-func (f *fickle) Do(op throttle.Op, deadline time.Time, claims []throttle.Claim) error {
+func (f *fickle) Do(op throttle.Op, deadline time.Time, charges []throttle.Charge) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.asked = append(f.asked, op)
-	if f.err != nil && (!errors.Is(f.err, throttle.ErrApart) || len(claims) > 1) {
+	if f.err != nil && (!errors.Is(f.err, throttle.ErrCrossSlot) || len(charges) > 1) {
 		return f.err
 	}
-	return f.Store.Do(op, deadline, claims)
+	return f.Store.Do(op, deadline, charges)
 }
 
 // scene is a limiter over a default store and one named other, in a bubble whose clock the test moves.
@@ -59,16 +59,16 @@ func play(t *testing.T, withOther bool, timeline func(s scene)) {
 	})
 }
 
-func claim(template throttle.Limit, rate string) throttle.Claim {
-	return throttle.Claim{Limit: storetest.Limit(template, rate), Caller: storetest.NewCaller(), Cost: 1}
+func charge(template throttle.Limit, rate string) throttle.Charge {
+	return throttle.Charge{Limit: storetest.Limit(template, rate), Caller: storetest.NewCaller(), Cost: 1}
 }
 
-func (s scene) expect(want throttle.Outcome, claims ...throttle.Claim) []throttle.Claim {
+func (s scene) expect(want throttle.Outcome, charges ...throttle.Charge) []throttle.Charge {
 	s.Helper()
-	if got := s.limiter.Take(time.Now(), time.Now().Add(100*time.Millisecond), claims); got != want {
+	if got := s.limiter.Take(time.Now(), time.Now().Add(100*time.Millisecond), charges); got != want {
 		s.Fatalf("got %+v, want %+v", got, want)
 	}
-	return claims
+	return charges
 }
 
 func (s scene) expectAsked(store *fickle, want ...throttle.Op) {
@@ -90,7 +90,7 @@ var (
 
 func TestAFloodReachesTheStoreOnceASecond(t *testing.T) {
 	play(t, false, func(s scene) {
-		user := claim(throttle.Limit{}, "1/min")
+		user := charge(throttle.Limit{}, "1/min")
 		s.expect(passed, user)
 		for range 100 {
 			s.expect(refused, user)
@@ -109,7 +109,7 @@ func TestAFloodReachesTheStoreOnceASecond(t *testing.T) {
 
 func TestARefusalIsNotRememberedPastItsRetryTimeOrForAnotherRequest(t *testing.T) {
 	play(t, false, func(s scene) {
-		user := claim(throttle.Limit{}, "3/s")
+		user := charge(throttle.Limit{}, "3/s")
 		heavy, raised := user, user
 		heavy.Cost, raised.Limit = 2, storetest.Limit(throttle.Limit{}, "4/s")
 		s.expect(passed, heavy)
@@ -126,7 +126,7 @@ func TestARefusalIsNotRememberedPastItsRetryTimeOrForAnotherRequest(t *testing.T
 
 func TestARefusalThatAGiveBackMayUndoIsNotRepeated(t *testing.T) {
 	play(t, true, func(s scene) {
-		user := claim(throttle.Limit{}, "1/min")
+		user := charge(throttle.Limit{}, "1/min")
 		held := storetest.Do(s.T, s.store, throttle.Take, user)
 		s.expect(refused, user)
 		storetest.Do(s.T, s.store, throttle.GiveBack, held...)
@@ -136,8 +136,8 @@ func TestARefusalThatAGiveBackMayUndoIsNotRepeated(t *testing.T) {
 
 func TestAcrossStoresTheNarrowestGoesFirstAndARefusalCostsNothing(t *testing.T) {
 	play(t, true, func(s scene) {
-		everyone := claim(throttle.Limit{Store: "other", Breadth: 4}, "1/hour")
-		alice, bob := claim(throttle.Limit{}, "1/min"), claim(throttle.Limit{}, "1/min")
+		everyone := charge(throttle.Limit{Store: "other", Breadth: 4}, "1/hour")
+		alice, bob := charge(throttle.Limit{}, "1/min"), charge(throttle.Limit{}, "1/min")
 		s.expect(passed, everyone, alice)
 		if got := s.expect(refused, everyone, alice)[0].Retry.Seconds(); got != 3600 {
 			s.Fatalf("the longest wait is %d s, want 3600", got)
@@ -153,8 +153,8 @@ func TestAcrossStoresTheNarrowestGoesFirstAndARefusalCostsNothing(t *testing.T) 
 
 func TestCountsThatAreApartAreAskedOneByOne(t *testing.T) {
 	play(t, false, func(s scene) {
-		s.store.err = throttle.ErrApart
-		burst, daily := claim(throttle.Limit{}, "2/s"), claim(throttle.Limit{}, "1/day")
+		s.store.err = throttle.ErrCrossSlot
+		burst, daily := charge(throttle.Limit{}, "2/s"), charge(throttle.Limit{}, "1/day")
 		s.expect(passed, burst, daily)
 		s.expect(refused, burst, daily)
 		s.expect(passed, burst)
@@ -163,7 +163,7 @@ func TestCountsThatAreApartAreAskedOneByOne(t *testing.T) {
 
 func TestLocalCountsOutliveARecoveryAndAreNotWrittenBack(t *testing.T) {
 	play(t, false, func(s scene) {
-		user := claim(throttle.Limit{}, "1/hour")
+		user := charge(throttle.Limit{}, "1/hour")
 		s.store.err = errDown
 		s.expect(passedLocally, user)
 		s.expect(refusedLocally, user)
@@ -177,7 +177,7 @@ func TestLocalCountsOutliveARecoveryAndAreNotWrittenBack(t *testing.T) {
 func TestARefusedCallerStaysRefusedInAnOutage(t *testing.T) {
 	for _, onError := range []throttle.OnError{throttle.CountLocally, throttle.Allow} {
 		play(t, false, func(s scene) {
-			user := claim(throttle.Limit{OnError: onError}, "1/min")
+			user := charge(throttle.Limit{OnError: onError}, "1/min")
 			s.expect(passed, user)
 			s.expect(refused, user)
 			s.store.err = errDown
@@ -191,20 +191,20 @@ func TestARefusedCallerStaysRefusedInAnOutage(t *testing.T) {
 
 func TestDenyGivesBackWhatOtherStoresTook(t *testing.T) {
 	play(t, true, func(s scene) {
-		user, billing := claim(throttle.Limit{}, "1/min"), claim(throttle.Limit{Store: "other", Breadth: 3, OnError: throttle.Deny}, "9/min")
+		user, billing := charge(throttle.Limit{}, "1/min"), charge(throttle.Limit{Store: "other", Breadth: 3, OnError: throttle.Deny}, "9/min")
 		s.other.err = errDown
 		s.expect(unavailable, user, billing)
 		s.expect(passed, user)
-		s.expect(passedLocally, claim(throttle.Limit{Store: "other", OnError: throttle.Deny, Shadow: true}, "1/min"))
+		s.expect(passedLocally, charge(throttle.Limit{Store: "other", OnError: throttle.Deny, Shadow: true}, "1/min"))
 	})
 }
 
 func TestWhatCanNeverFitIsRefusedWhateverTheStoreDoes(t *testing.T) {
 	play(t, false, func(s scene) {
 		s.store.err = errDown
-		s.expect(refused, claim(throttle.Limit{OnError: throttle.Allow}, "0/s"))
+		s.expect(refused, charge(throttle.Limit{OnError: throttle.Allow}, "0/s"))
 		s.expectAsked(s.store)
-		heavy := claim(throttle.Limit{OnError: throttle.Allow}, "5/s")
+		heavy := charge(throttle.Limit{OnError: throttle.Allow}, "5/s")
 		heavy.Cost = 6
 		s.expect(refusedLocally, heavy)
 	})

@@ -1,90 +1,123 @@
 package throttle
 
-import "slices"
-
 // Record is the history of one count, in its algorithm's format. An empty
-// record is an unused count. Stores keep these very bytes.
+// record is an unused count. Stores keep exactly these bytes.
 type Record []byte
 
-// meter is an algorithm. Each has a twin in redis/decide.lua, which a property
-// test holds to the same answers. Only current and charge take an empty record.
-type meter interface {
+// counter is the code of one algorithm. The Redis script has each again in Lua,
+// and the store suite checks that the two agree.
+//
+// Only current and charge may be given an empty record.
+type counter interface {
 	wellFormed(r Record) bool
-	// current leaves out what no longer counts at now, without changing r.
+	// current returns the part of r that still counts at now. It does not change r.
 	current(l *Limit, r Record, now Micros) Record
 	used(l *Limit, r Record, now Micros) int64
-	// wait is the time until no more than target is used.
+	// wait returns the time until no more than target is used.
 	wait(l *Limit, r Record, now Micros, target int64) Micros
 	lastCharge(r Record) Micros
-	charge(l *Limit, r Record, now Micros, cost int64) (charged Record, receipt Micros)
-	refund(r Record, cost int64, receipt Micros) Record
+	charge(l *Limit, r Record, now Micros, cost int64) (charged Record, stamp Micros)
+	giveBack(r Record, cost int64, stamp Micros) Record
 }
 
-var meters = [...]meter{Window: window{}, Allowance: allowance{}, Calendar: calendar{}}
+var counters = [...]counter{Window: window{}, Allowance: allowance{}, Calendar: calendar{}}
 
-// Apply is Store.Do for a store that keeps records itself: records[i] is the
-// history of claims[i], and is updated in place. It reports whether any changed.
-func Apply(op Op, claims []Claim, records []Record, now Micros) (changed bool) {
-	if op == Reset {
+// Apply is Store.Do for a store that holds the records itself. records[i] is
+// the history of charges[i], and is updated in place. Apply reports whether any
+// record changed.
+func Apply(op Op, charges []Charge, records []Record, now Micros) (changed bool, err error) {
+	switch op {
+	case Take:
+		look(charges, records, now)
+		if anyRefuses(charges) {
+			return false, nil
+		}
+		return commit(charges, records, now), nil
+	case Peek:
+		look(charges, records, now)
+		return false, nil
+	case GiveBack:
+		return giveBack(charges, records), nil
+	case Reset:
 		clear(records)
-		return true
+		return true, nil
 	}
-	if op == GiveBack {
-		for i := range claims {
-			if c := &claims[i]; c.Receipt != 0 && len(records[i]) > 0 {
-				records[i] = meters[c.Limit.Algorithm].refund(records[i], c.Cost, c.Receipt)
-				changed = true
-			}
+	return false, ErrUnknownOp
+}
+
+func look(charges []Charge, records []Record, now Micros) {
+	for i := range charges {
+		c := &charges[i]
+		c.Result = c.Limit.Look(records[i], now, c.Cost)
+	}
+}
+
+// commit makes each charge that fits. One that does not is in shadow.
+func commit(charges []Charge, records []Record, now Micros) (changed bool) {
+	for i := range charges {
+		c := &charges[i]
+		if c.Retry != 0 || c.Cost == 0 {
+			continue
 		}
-		return changed
-	}
-	for i := range claims {
-		claims[i].Result = claims[i].Limit.Look(records[i], now, claims[i].Cost)
-	}
-	if op == Peek || anyRefuses(claims) {
-		return false
-	}
-	for i := range claims {
-		if c := &claims[i]; c.Retry == 0 && c.Cost > 0 {
-			m, idle := meters[c.Limit.Algorithm], c.Idle
-			var receipt Micros
-			records[i], receipt = m.charge(c.Limit, m.current(c.Limit, records[i], now), now, c.Cost)
-			c.Result = c.Limit.Look(records[i], now, 0)
-			c.Idle, c.Receipt, changed = idle, receipt, true
-		}
+		algorithm := counters[c.Limit.Algorithm]
+		current := algorithm.current(c.Limit, records[i], now)
+		charged, stamp := algorithm.charge(c.Limit, current, now, c.Cost)
+		records[i] = charged
+
+		c.Result = c.Limit.Look(charged, now, 0)
+		c.Stamp = stamp
+		changed = true
 	}
 	return changed
 }
 
-func anyRefuses(claims []Claim) bool {
-	return slices.ContainsFunc(claims, func(c Claim) bool { return c.Refuses() })
+func giveBack(charges []Charge, records []Record) (changed bool) {
+	for i := range charges {
+		c := &charges[i]
+		if c.Stamp == 0 || len(records[i]) == 0 {
+			continue
+		}
+		records[i] = counters[c.Limit.Algorithm].giveBack(records[i], c.Cost, c.Stamp)
+		changed = true
+	}
+	return changed
 }
 
 // Look says how a count stands, and how long cost must wait.
 func (l *Limit) Look(r Record, now Micros, cost int64) Result {
 	result := Result{Remaining: l.N}
-	m := meters[l.Algorithm]
-	if r = m.current(l, r, now); len(r) > 0 {
-		used := min(m.used(l, r, now), l.N)
-		result.Remaining = l.N - used
-		result.Reset = m.wait(l, r, now, 0)
-		result.Idle = now - m.lastCharge(r)
-		if used > 0 {
-			result.Next = m.wait(l, r, now, used-1)
-		}
-		if cost > 0 && cost <= l.N {
-			result.Retry = m.wait(l, r, now, l.N-cost)
-		}
-	}
 	if cost > l.N {
 		result.Retry = Never
+	}
+	algorithm := counters[l.Algorithm]
+	r = algorithm.current(l, r, now)
+	if len(r) == 0 {
+		return result
+	}
+
+	used := min(algorithm.used(l, r, now), l.N)
+	result.Remaining = l.N - used
+	result.Reset = algorithm.wait(l, r, now, 0)
+	if used > 0 {
+		result.Next = algorithm.wait(l, r, now, used-1)
+	}
+	if cost > 0 && cost <= l.N {
+		result.Retry = algorithm.wait(l, r, now, l.N-cost)
+	}
+	if result.Retry != 0 {
+		result.SinceCharge = now - algorithm.lastCharge(r)
 	}
 	return result
 }
 
-// Reads reports whether r has the shape of a record of this limit.
-func (l *Limit) Reads(r Record) bool { return len(r) == 0 || meters[l.Algorithm].wellFormed(r) }
+// CanRead reports whether r has the shape of a record of this limit.
+func (l *Limit) CanRead(r Record) bool {
+	return len(r) == 0 || counters[l.Algorithm].wellFormed(r)
+}
 
-// farAhead reports whether a stamp comes from a clock that has since been set
-// back by more than a period. Honouring it could lock the caller out for years.
-func farAhead(l *Limit, stamp, now Micros) bool { return stamp > now+l.Period.Length() }
+// farAhead reports whether a stamp lies more than a period in the future. That
+// happens when a clock is set back. Honouring such a stamp could lock the
+// caller out for years.
+func farAhead(l *Limit, stamp, now Micros) bool {
+	return stamp > now+l.Period.Length()
+}

@@ -4,8 +4,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"extauthz/internal/store/storetest"
 	"extauthz/internal/throttle"
-	"extauthz/internal/throttle/storetest"
 )
 
 // naiveWindow is the definition of the window: a timestamp for each unit of cost.
@@ -33,10 +33,10 @@ func (w *naiveWindow) take(l *throttle.Limit, now throttle.Micros, cost int64) (
 }
 
 func take(l *throttle.Limit, record *throttle.Record, now throttle.Micros, cost int64) throttle.Result {
-	claims, records := []throttle.Claim{{Limit: l, Cost: cost}}, []throttle.Record{*record}
-	throttle.Apply(throttle.Take, claims, records, now)
+	charges, records := []throttle.Charge{{Limit: l, Cost: cost}}, []throttle.Record{*record}
+	_, _ = throttle.Apply(throttle.Take, charges, records, now)
 	*record = records[0]
-	return claims[0].Result
+	return charges[0].Result
 }
 
 func TestWindowAgreesWithItsDefinition(t *testing.T) {
@@ -105,7 +105,7 @@ func FuzzRecordsNeverPanic(f *testing.F) {
 	f.Add([]byte("\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x0e\xaf\xd7\x00\x00\x00\x00\x00\x00\x00\x00\x05"), uint8(0), int64(3))
 	f.Fuzz(func(t *testing.T, bytes []byte, algorithm uint8, cost int64) {
 		limit := storetest.Limit(throttle.Limit{Algorithm: throttle.Window + throttle.Algorithm(algorithm%3)}, "5/week")
-		if record := throttle.Record(bytes); limit.Reads(record) && cost >= 0 {
+		if record := throttle.Record(bytes); limit.CanRead(record) && cost >= 0 {
 			if result := take(limit, &record, storetest.Start, cost); result.Remaining < 0 || result.Remaining > 5 {
 				t.Fatalf("%d of 5 remain", result.Remaining)
 			}

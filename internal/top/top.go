@@ -5,6 +5,7 @@ package top
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -42,40 +43,52 @@ func (t *Tracker) of(scopeName string) *traffic {
 }
 
 // Decided notes a request in each scope that counted it.
-func (t *Tracker) Decided(d *engine.Decision) {
+func (t *Tracker) Decided(_ context.Context, d *engine.Decision) {
 	elapsed := d.At.Sub(t.started)
-	for rulings := d.Rulings; len(rulings) > 0; {
-		// A scope's rulings are next to each other.
-		name, end := rulings[0].Rule.Template.Scope, 1
-		for end < len(rulings) && rulings[end].Rule.Template.Scope == name {
+	rest := d.Limits.Evaluations
+	for len(rest) > 0 {
+		// The evaluations of one scope are next to each other.
+		name := rest[0].Rule.Template.Scope
+		end := 1
+		for end < len(rest) && rest[end].Rule.Template.Scope == name {
 			end++
 		}
-		if slices.ContainsFunc(rulings[:end], func(r scope.Ruling) bool { return r.Claim != scope.NoClaim }) {
-			t.of(name).note(d, rulings[:end], elapsed)
+		ofScope := rest[:end]
+		if slices.ContainsFunc(ofScope, isCounted) {
+			t.of(name).note(d, ofScope, elapsed)
 		}
-		rulings = rulings[end:]
+		rest = rest[end:]
 	}
 }
 
-func (tr *traffic) note(d *engine.Decision, rulings []scope.Ruling, elapsed time.Duration) {
+func isCounted(e scope.Evaluation) bool { return e.Charge != scope.NoCharge }
+
+func (tr *traffic) note(d *engine.Decision, evaluations []scope.Evaluation, elapsed time.Duration) {
+	refused := slices.ContainsFunc(evaluations, func(e scope.Evaluation) bool {
+		return isCounted(e) && d.Limits.ChargeOf(e).Refuses()
+	})
+
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	tr.turn(elapsed)
-	refused := slices.ContainsFunc(rulings, func(r scope.Ruling) bool { return r.Claim != scope.NoClaim && d.Claims[r.Claim].Refuses() })
+	// A request that another scope refused is neither allowed nor refused here.
 	if refused || d.Passed() {
 		tr.history.add(elapsed, refused)
 	}
-	for i, ruling := range rulings {
-		if ruling.Claim == scope.NoClaim || len(ruling.Rule.By) == 0 {
+	for i, evaluation := range evaluations {
+		if !isCounted(evaluation) || len(evaluation.Rule.By) == 0 {
 			continue
 		}
-		caller := d.Claims[ruling.Claim].Caller
-		if slices.ContainsFunc(rulings[:i], func(r scope.Ruling) bool { return r.Claim != scope.NoClaim && d.Claims[r.Claim].Caller == caller }) {
+		caller := d.Limits.ChargeOf(evaluation).Caller
+		alreadyNoted := slices.ContainsFunc(evaluations[:i], func(e scope.Evaluation) bool {
+			return isCounted(e) && d.Limits.ChargeOf(e).Caller == caller
+		})
+		if alreadyNoted {
 			continue
 		}
-		name := func() scope.Caller { return d.ShownCaller(ruling) }
-		if tr.requests[0].add(caller, name); refused {
-			tr.refusals[0].add(caller, name)
+		tr.requests[0].add(caller, evaluation.ShownCaller)
+		if refused {
+			tr.refusals[0].add(caller, evaluation.ShownCaller)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package top_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -9,22 +10,22 @@ import (
 	"time"
 
 	"extauthz/internal/engine"
-	"extauthz/internal/policy"
+	"extauthz/internal/policyfile"
 	"extauthz/internal/scope"
 	"extauthz/internal/top"
 )
 
 // watch returns a tracker, and a way to tell it of a user's request.
 func watch() (*top.Tracker, func(user string, refused bool)) {
-	p, _ := policy.Parse("p", []byte("identity: {user: {claim: sub}}\ndefault: api\nscopes: {api: [1/s, 9/day, {rate: 9/s, by: all}]}"))
+	p, _ := policyfile.Parse("p", []byte("identity: {user: {claim: sub}}\ndefault: api\nscopes: {api: [1/s, 9/day, {rate: 9/s, by: all}]}"))
 	tracker := top.New()
 	var d engine.Decision
 	return tracker, func(user string, refused bool) {
-		p.Resolve(&scope.Described{Claims: map[string]string{"sub": user}}, nil, &d.Selection)
+		p.Resolve(&scope.Described{Claims: map[string]string{"sub": user}}, nil, &d.Resolution)
 		if d.At, d.Status = time.Now(), http.StatusOK; refused {
-			d.Status, d.Claims[1].Retry = http.StatusTooManyRequests, 1
+			d.Status, d.Limits.Charges[1].Retry = http.StatusTooManyRequests, 1
 		}
-		tracker.Decided(&d)
+		tracker.Decided(context.Background(), &d)
 	}
 }
 

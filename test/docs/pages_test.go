@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"extauthz/internal/sign"
+	"extauthz/internal/symptom"
 	"extauthz/test/rig"
 )
 
@@ -67,7 +67,7 @@ func TestTheManualLeavesNothingOut(t *testing.T) {
 	for _, flag := range regexp.MustCompile(`(?m)^ +(--[a-z-]+) `).FindAllStringSubmatch(shell(r, r.Path("."), "extauthz serve --help"), -1) {
 		mentions("docs/commands.md", "`"+flag[1]+"`")
 	}
-	for kind := range sign.Kinds {
+	for kind := range symptom.Kinds {
 		mentions("docs/monitoring.md", "`"+kind.String()+"`")
 	}
 	mentions("CHANGELOG.md", "## "+strings.Fields(shell(r, r.Path("."), "extauthz --version"))[2])

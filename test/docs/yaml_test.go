@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"extauthz/internal/policy"
+	"extauthz/internal/policyfile"
 	"extauthz/internal/yamlfile"
 	"extauthz/test/rig"
 )
@@ -46,7 +46,7 @@ func TestPoliciesLoadAndEnvoyRunsTheFragments(t *testing.T) {
 		for _, block := range blocks(r, page, "yaml") {
 			_, problems := yamlfile.Parse(page, []byte(strings.ReplaceAll(block, "\n---\n", "\n#")), 1000)
 			if regexp.MustCompile(`(?m)^scopes:`).MatchString(block) {
-				_, problems = policy.Parse(page, []byte(block))
+				_, problems = policyfile.Parse(page, []byte(block))
 				policies++
 			}
 			if len(problems) > 0 {

@@ -1,0 +1,81 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"extauthz/internal/store/batch"
+	"extauthz/internal/store/memcached"
+	"extauthz/internal/store/memory"
+	"extauthz/internal/store/postgres"
+	"extauthz/internal/store/redis"
+	"extauthz/internal/store/sqlite"
+	"extauthz/internal/store/storeurl"
+	"extauthz/internal/throttle"
+)
+
+// Schemes lists the ways that a store's URL can start.
+var Schemes = strings.Fields("memory: redis:// rediss:// redis+sentinel:// redis+cluster:// memcached:// postgres:// sqlite: none:")
+
+// opener is a store's URL, read and found good.
+type opener interface {
+	Open(batch.Options) (throttle.Store, error)
+}
+
+// Check says what is wrong with a store's URL, and touches no store.
+func Check(text string) error {
+	_, _, err := parse(text)
+	return err
+}
+
+// parse is the one switch over store URLs.
+func parse(text string) (url *storeurl.URL, store opener, err error) {
+	if url, err = storeurl.Parse(text); err != nil {
+		return nil, nil, err
+	}
+	switch url.Scheme {
+	case "memory":
+		store, err = parseMemory(url)
+	case "none":
+		store, err = none{}, url.NoneLeft()
+	case "redis", "rediss", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster":
+		store, err = redis.Parse(url)
+	case "memcached":
+		store, err = memcached.Parse(url)
+	case "postgres", "postgresql":
+		store, err = postgres.Parse(url)
+	case "sqlite":
+		store, err = sqlite.Parse(url)
+	default:
+		err = fmt.Errorf("its scheme is unknown; start it with one of %s", strings.Join(Schemes, " "))
+	}
+	return url, store, err
+}
+
+type none struct{}
+
+func (none) Open(batch.Options) (throttle.Store, error) { return throttle.Discard{}, nil }
+
+// memoryBytes is the bound of a memory store.
+type memoryBytes int
+
+func (bound memoryBytes) Open(options batch.Options) (throttle.Store, error) {
+	return memory.New(int(bound), throttle.Now, options.Symptoms), nil
+}
+
+func parseMemory(url *storeurl.URL) (memoryBytes, error) {
+	size := cmp.Or(url.Take("max_bytes"), fmt.Sprint(memory.DefaultMaxBytes))
+	bound, err := humanize.ParseBytes(size)
+	switch {
+	case err != nil || bound < humanize.MByte || bound > math.MaxInt:
+		return 0, fmt.Errorf("max_bytes cannot be %q; write a size of at least 1MB, such as 64MB", size)
+	case url.Host != "" || url.Path != "":
+		return 0, errors.New("memory has no address; write memory: or memory:?max_bytes=64MB")
+	}
+	return memoryBytes(bound), url.NoneLeft()
+}

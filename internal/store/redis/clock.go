@@ -1,0 +1,36 @@
+package redis
+
+import (
+	"time"
+
+	"extauthz/internal/throttle"
+)
+
+// clockTrustedFor is too short for two clocks to drift apart.
+const clockTrustedFor = time.Minute
+
+// serverClock translates a moment here to the server's own time. Each run
+// carries its deadline in that time, and the script writes nothing after it.
+//
+// The clock is learnt from the script's replies. A reply arrives after the
+// server has read its clock, so a translated deadline errs early. Before the
+// first reply it lies in 1970, so the script answers that it is late.
+type serverClock struct {
+	serverTime throttle.Micros
+	localTime  time.Time
+}
+
+func (c *serverClock) learn(serverTime throttle.Micros, localTime time.Time) {
+	c.serverTime = serverTime
+	c.localTime = localTime
+}
+
+func (c *serverClock) forgetIfOld() {
+	if time.Since(c.localTime) > clockTrustedFor {
+		c.learn(0, time.Now())
+	}
+}
+
+func (c *serverClock) onServer(moment time.Time) throttle.Micros {
+	return c.serverTime + throttle.Micros(moment.Sub(c.localTime).Microseconds())
+}

@@ -1,0 +1,137 @@
+// Package store opens a server's stores by their URLs, and keeps an eye on their health.
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"extauthz/internal/override"
+	"extauthz/internal/store/batch"
+	"extauthz/internal/store/memory"
+	"extauthz/internal/symptom"
+	"extauthz/internal/telemetry"
+	"extauthz/internal/throttle"
+)
+
+const probeEvery = time.Second
+
+// Config says which stores to open.
+type Config struct {
+	Default string            // a URL
+	Named   map[string]string // name -> URL
+	Prefix  string
+	Timeout time.Duration
+
+	Log      *zap.Logger
+	Metrics  *telemetry.Metrics
+	Symptoms *symptom.Reporter
+}
+
+// Set is the open stores.
+type Set struct {
+	ByName   map[string]throttle.Store
+	monitors []*monitor
+	stop     context.CancelFunc
+}
+
+var prefixShape = regexp.MustCompile(`^[A-Za-z0-9_.:/-]{1,64}$`)
+
+// Open opens the stores, and gives each a moment to connect. None need be up.
+func Open(config Config) (*Set, error) {
+	if !prefixShape.MatchString(config.Prefix) {
+		return nil, fmt.Errorf("--store-prefix cannot be %q; use 1 to 64 letters, digits and _ . : / -", config.Prefix)
+	}
+	urls := map[string]string{throttle.DefaultStore: config.Default}
+	maps.Copy(urls, config.Named)
+	ctx, stop := context.WithCancel(context.Background())
+	set := &Set{ByName: map[string]throttle.Store{}, stop: stop}
+	for _, name := range slices.Sorted(maps.Keys(urls)) {
+		if err := set.open(name, urls[name], config); err != nil {
+			what := "--store"
+			if name != throttle.DefaultStore {
+				what = "store " + name
+			}
+			return nil, errors.Join(fmt.Errorf("%s: %w", what, err), set.Close())
+		}
+	}
+	var firstProbes sync.WaitGroup
+	for _, store := range set.ByName {
+		firstProbes.Add(1)
+		go keepProbing(ctx, store, sync.OnceFunc(firstProbes.Done))
+	}
+	firstProbes.Wait()
+	return set, nil
+}
+
+func (s *Set) open(name, rawURL string, config Config) error {
+	url, parsed, err := parse(rawURL)
+	if err != nil {
+		return err
+	}
+	m := newMonitor(cmp.Or(name, "default"), url.String(), config)
+	store, err := parsed.Open(batch.Options{Prefix: config.Prefix, Timeout: config.Timeout, Monitor: m, Symptoms: config.Symptoms})
+	if err != nil {
+		return err
+	}
+	if url.Scheme == "none" {
+		m.log.Warn("the store none: counts nothing, so its limits refuse nothing")
+	}
+	s.ByName[name], s.monitors = store, append(s.monitors, m)
+	return nil
+}
+
+// keepProbing finds a store's going and return even when no checks come.
+func keepProbing(ctx context.Context, store throttle.Store, probed func()) {
+	for {
+		_ = throttle.Probe(store, time.Now().Add(probeEvery)) // the store tells its monitor
+		probed()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(probeEvery):
+		}
+	}
+}
+
+// Storage returns the default store as the place for overrides, or why it cannot be.
+func (s *Set) Storage() (override.Storage, error) {
+	store := s.ByName[throttle.DefaultStore]
+	if _, inMemory := store.(*memory.Store); inMemory {
+		return new(override.MemoryStorage), nil
+	}
+	// A storage needs a swap that cannot lose a race. Memcached, which has none, also evicts.
+	if storage, ok := store.(override.Storage); ok && store.Atomicity() != throttle.OneCount {
+		return storage, nil
+	}
+	return nil, fmt.Errorf("the default store, %s, cannot hold overrides; use Redis, PostgreSQL or SQLite as --store, or the policy's callers", s.monitors[0].location)
+}
+
+// Health returns the health of each store, the default one first.
+func (s *Set) Health() []Health {
+	health := make([]Health, len(s.monitors))
+	for i, m := range s.monitors {
+		health[i] = m.health()
+	}
+	return health
+}
+
+// Close closes every store.
+func (s *Set) Close() (err error) {
+	s.stop()
+	for _, m := range s.monitors {
+		m.closing.Store(true)
+	}
+	for _, store := range s.ByName {
+		err = errors.Join(err, store.Close())
+	}
+	return err
+}
