@@ -1,14 +1,11 @@
-// Package diagnostic is how a mistake in a file is told: where, what, and the fix.
+// Package diagnostic describes mistakes in a file: where each is, what is wrong, and the fix.
 package diagnostic
 
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Severity says whether a file can be used in spite of a diagnostic.
@@ -44,18 +41,21 @@ type List []Diagnostic
 
 // Add appends a diagnostic whose text is "what is wrong; the fix".
 func (l *List) Add(file string, line, column int, severity Severity, text string) {
-	message, fix := text, "correct it"
-	if at := strings.LastIndex(text, "; "); at >= 0 {
-		message, fix = text[:at], text[at+2:]
+	const separator = "; "
+	d := Diagnostic{File: file, Line: line, Column: column, Severity: severity, Message: text, Fix: "correct it"}
+	if at := strings.LastIndex(text, separator); at >= 0 {
+		d.Message = text[:at]
+		d.Fix = text[at+len(separator):]
 	}
-	*l = append(*l, Diagnostic{file, line, column, severity, message, fix})
+	*l = append(*l, d)
 }
 
 // maxShown is how many diagnostics of one file are worth reading.
 const maxShown = 1000
 
-// Sorted returns the list in the order of the file, with no repeats, which
-// aliases cause. One last diagnostic stands for those past maxShown.
+// Sorted returns the list in the order of the file. It drops duplicates, which
+// arise when YAML aliases repeat a mistake. It replaces the diagnostics past
+// maxShown with one summary. It reuses l's memory, so l must not be used afterwards.
 func (l List) Sorted() List {
 	slices.SortFunc(l, func(a, b Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Message, b.Message))
@@ -64,13 +64,13 @@ func (l List) Sorted() List {
 	if len(l) <= maxShown+1 {
 		return l
 	}
-	rest := l[maxShown]
-	rest.Message = fmt.Sprintf("%d more problems start here", len(l)-maxShown)
-	rest.Fix = "mend those above to see them"
+	summary := l[maxShown]
+	summary.Message = fmt.Sprintf("%d more problems start here", len(l)-maxShown)
+	summary.Fix = "fix those above to see them"
 	if l[maxShown:].Failed() {
-		rest.Severity = Error
+		summary.Severity = Error
 	}
-	return append(slices.Clone(l[:maxShown]), rest)
+	return append(slices.Clone(l[:maxShown]), summary)
 }
 
 // Failed reports whether the list has an error.
@@ -78,41 +78,11 @@ func (l List) Failed() bool {
 	return slices.ContainsFunc(l, func(d Diagnostic) bool { return d.Severity == Error })
 }
 
-// String has a line for each diagnostic.
+// String returns one line for each diagnostic.
 func (l List) String() string {
 	lines := make([]string, len(l))
 	for i, d := range l {
 		lines[i] = d.String()
 	}
 	return strings.Join(lines, "\n")
-}
-
-const (
-	maxListed = 12
-	// maxSuggestions keeps a file with thousands of wrong names from being
-	// compared with thousands of right ones.
-	maxSuggestions = 100
-	maxNameLength  = 100
-)
-
-// Suggest words the fix for a name that is not among the known ones: the
-// nearest if one is near, else all of them if they are few, else otherwise.
-func (l List) Suggest(name string, known iter.Seq[string], otherwise string) string {
-	if len(l) >= maxSuggestions || len(name) > maxNameLength {
-		return otherwise
-	}
-	names := slices.Sorted(known)
-	nearest, least := "", min(3, 2+len(name)/10, len(name)-1)
-	for _, candidate := range names {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); distance <= least {
-			nearest, least = candidate, distance-1
-		}
-	}
-	switch {
-	case nearest != "":
-		return fmt.Sprintf("did you mean %q?", nearest)
-	case len(names) > 0 && len(names) <= maxListed:
-		return otherwise + " (" + strings.Join(names, ", ") + ")"
-	}
-	return otherwise
 }
