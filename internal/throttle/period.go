@@ -1,12 +1,10 @@
 package throttle
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 )
 
@@ -26,17 +24,7 @@ const (
 	maxPeriod = 366 * Day
 )
 
-// Micros is a length of time in microseconds, or a moment as the microseconds
-// since 1970. That is the finest unit that Redis's Lua holds exactly.
-type Micros int64
-
-// Now returns this machine's time.
-func Now() Micros { return Micros(time.Now().UnixMicro()) }
-
-// Seconds rounds up to whole seconds.
-func (m Micros) Seconds() int64 { return int64((m + 999_999) / 1e6) }
-
-// Length is how long the period lasts; for Month, at the longest.
+// Length returns how long the period lasts. For Month, it returns the longest month.
 func (p Period) Length() Micros {
 	if p == Month {
 		p = 31 * Day
@@ -61,33 +49,38 @@ func (p Period) String() string {
 	return fmt.Sprintf("%ds", int64(p))
 }
 
-// ParsePeriod reads one or more units, each with an optional number: day, 10m, 1h30m.
+// ParsePeriod reads one or more terms, as in day, 10m or 1h30m. A term is a number
+// and a unit. Only the first term may leave out its number.
 func ParsePeriod(text string) (Period, error) {
 	var total Period
 	rest := strings.TrimSpace(text)
-	for first := true; first || rest != ""; first = false {
-		var number, word string
-		number, rest = cutWhile(rest, func(r rune) bool { return '0' <= r && r <= '9' })
-		word, rest = cutWhile(rest, unicode.IsLetter)
-		if word == "" || number == "" && !first {
+	for isFirst := true; ; isFirst = false {
+		number, afterNumber := cutWhile(rest, isASCIIDigit)
+		word, afterWord := cutWhile(afterNumber, unicode.IsLetter)
+		rest = afterWord
+		isLast := rest == ""
+
+		lacksNumber := number == "" && !isFirst
+		if word == "" || lacksNumber {
 			return 0, fmt.Errorf("%.40q is not a period; write a whole number and a unit, such as 90s, 10m, 1h30m or day", text)
 		}
 		unit, err := parseUnit(word)
 		if err != nil {
 			return 0, err
 		}
-		times := uint64(1)
-		if number != "" {
-			times, _ = strconv.ParseUint(number, 10, 32) // out of range gives the maximum, refused below
-		}
+		count := parseUnitCount(number)
 		if unit == Month {
-			if times != 1 || !first || rest != "" {
-				return 0, errors.New("months differ in length, so only one whole month can be counted; write month, or days such as 60d")
+			if count == 1 && isFirst && isLast {
+				return Month, nil
 			}
-			return Month, nil
+			return 0, errors.New("months differ in length, so only one whole month can be counted; write month, or days such as 60d")
 		}
-		if total += Period(times) * unit; total > maxPeriod {
+		total += Period(count) * unit
+		if total > maxPeriod {
 			return 0, errors.New("the period is too long; the most is 366d")
+		}
+		if isLast {
+			break
 		}
 	}
 	if total == 0 {
@@ -96,9 +89,23 @@ func ParsePeriod(text string) (Period, error) {
 	return total, nil
 }
 
-func cutWhile(text string, belongs func(rune) bool) (head, rest string) {
-	rest = strings.TrimLeftFunc(text, belongs)
-	return text[:len(text)-len(rest)], strings.TrimSpace(rest)
+func isASCIIDigit(r rune) bool { return '0' <= r && r <= '9' }
+
+// cutWhile splits text after the leading runes that match, and trims spaces from the rest.
+func cutWhile(text string, matches func(rune) bool) (head, rest string) {
+	rest = strings.TrimLeftFunc(text, matches)
+	head = text[:len(text)-len(rest)]
+	return head, strings.TrimSpace(rest)
+}
+
+// parseUnitCount reads the digits before a unit. No digits mean 1.
+func parseUnitCount(digits string) uint64 {
+	if digits == "" {
+		return 1
+	}
+	// On overflow ParseUint returns its maximum, which ParsePeriod refuses as too long.
+	count, _ := strconv.ParseUint(digits, 10, 32)
+	return count
 }
 
 var unitWords = map[string]Period{
@@ -110,26 +117,36 @@ var unitWords = map[string]Period{
 	"month": Month, "months": Month, "monthly": Month,
 }
 
-// byInitial is how Django REST framework reads any word, but for m, which is unclear.
-var byInitial = map[byte]Period{'s': Second, 'h': Hour, 'd': Day}
+// unitByFirstLetter reads the words that are not in unitWords. Django REST framework
+// looks only at a unit's first letter, so this keeps its rates valid. The letter m
+// is left out, because it could mean minutes, months or milliseconds.
+var unitByFirstLetter = map[byte]Period{'s': Second, 'h': Hour, 'd': Day}
 
 func parseUnit(word string) (Period, error) {
-	lower := strings.ToLower(word)
-	switch unit := cmp.Or(unitWords[lower], byInitial[lower[0]]); {
-	case word == "M":
+	if word == "M" {
 		return 0, errors.New(`"M" could mean minutes or months; write min or month`)
-	case unit != 0:
+	}
+	lower := strings.ToLower(word)
+	if unit, known := unitWords[lower]; known {
 		return unit, nil
-	case lower[0] == 'm':
+	}
+	if unit, known := unitByFirstLetter[lower[0]]; known {
+		return unit, nil
+	}
+	if lower[0] == 'm' {
 		return 0, fmt.Errorf("%.40q could mean more than one unit; write min or month (the shortest period is 1s)", word)
 	}
 	return 0, fmt.Errorf("%.40q is not a unit; write s, min, hour, day, week or month (a year is 365d)", word)
 }
 
-// GuessedUnit returns a word of a rate that is read only by its first letter, such as semester, or "".
+// GuessedUnit returns the first word in a rate that is read only by its first
+// letter, as "semester" is read as seconds. It returns "" if there is none.
 func GuessedUnit(rate string) string {
-	for word := range strings.FieldsFuncSeq(strings.ToLower(rate), func(r rune) bool { return !unicode.IsLetter(r) }) {
-		if unitWords[word] == 0 && byInitial[word[0]] != 0 {
+	isNotLetter := func(r rune) bool { return !unicode.IsLetter(r) }
+	for word := range strings.FieldsFuncSeq(strings.ToLower(rate), isNotLetter) {
+		_, isUnit := unitWords[word]
+		_, startsLikeUnit := unitByFirstLetter[word[0]]
+		if !isUnit && startsLikeUnit {
 			return word
 		}
 	}

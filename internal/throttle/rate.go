@@ -1,6 +1,7 @@
 package throttle
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -31,25 +32,27 @@ func (r Rate) String() string {
 // MarshalText makes a rate a string in JSON.
 func (r Rate) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 
-// UnmarshalText is ParseRate.
+// UnmarshalText reads a rate as ParseRate does.
 func (r *Rate) UnmarshalText(text []byte) (err error) {
 	*r, err = ParseRate(string(text))
 	return err
 }
 
 var (
-	// rateWords cuts "100 per day" and "100 daily".
-	rateWords = regexp.MustCompile(`^([\d_,. ]*\d)\s*(?:(?i:per)\b(.*)|([A-Za-z]+(?i:ly)))$`)
+	// rateInWords matches "100 per day" and "100 daily". Its groups are the number,
+	// the period after "per", and the adverb.
+	rateInWords = regexp.MustCompile(`^([\d_,. ]*\d)\s*(?:(?i:per)\b(.*)|([A-Za-z]+(?i:ly)))$`)
 	// severalRates finds a second rate after a unit, as in "10 per minute, 50 per hour".
 	severalRates = regexp.MustCompile(`(?i)[a-z]\W+(and\W+)?\d[\d_,. ]*(/|per\b|[a-z]+ly\b)`)
-	// grouped is a number whose thousands are set apart: 1_000 or 1 000.
-	grouped = regexp.MustCompile(`^\d+(_\d+)+$|^\d{1,3}( \d{3})+$`)
+	// groupedDigits matches a number with thousands separators: 1_000 or 1 000.
+	groupedDigits = regexp.MustCompile(`^\d+(_\d+)+$|^\d{1,3}( \d{3})+$`)
 )
 
 // ParseRate reads "N/period", as in 100/10m, "5 per minute" or 1_000/day, and
-// "unlimited". Its errors quote the text and say how to mend it.
+// "unlimited". Its errors quote the text and say how to fix it.
 func ParseRate(text string) (Rate, error) {
-	rate, err := parseRate(strings.Join(strings.Fields(text), " "))
+	singleSpaced := strings.Join(strings.Fields(text), " ")
+	rate, err := parseRate(singleSpaced)
 	if err != nil {
 		return Rate{}, fmt.Errorf("%.80q is not a rate: %w", text, err)
 	}
@@ -63,23 +66,34 @@ func parseRate(text string) (Rate, error) {
 	if severalRates.MatchString(text) {
 		return Rate{}, errors.New("it is more than one rate; write several rates as a list, such as [10/s, 1000/day]")
 	}
-	number, period, found := strings.Cut(text, "/")
-	if !found {
-		words := rateWords.FindStringSubmatch(text)
-		if words == nil {
-			return Rate{}, errors.New("it has no period; write a number and a period, such as 100/min, or unlimited")
-		}
-		number, period = words[1], words[2]+words[3]
+	numberText, periodText, ok := splitRate(text)
+	if !ok {
+		return Rate{}, errors.New("it has no period; write a number and a period, such as 100/min, or unlimited")
 	}
-	if strings.Contains(period, "/") {
+	if strings.Contains(periodText, "/") {
 		return Rate{}, errors.New("it has more than one slash; write several rates as a list, such as [10/s, 1000/day]")
 	}
-	n, err := ParseAmount(strings.TrimSpace(number))
+	n, err := ParseAmount(strings.TrimSpace(numberText))
 	if err != nil {
 		return Rate{}, err
 	}
-	p, err := ParsePeriod(period)
-	return Rate{N: n, Period: p}, err
+	period, err := ParsePeriod(periodText)
+	if err != nil {
+		return Rate{}, err
+	}
+	return Rate{N: n, Period: period}, nil
+}
+
+// splitRate splits "100/day", "100 per day" or "100 daily" into its number and its period.
+func splitRate(text string) (number, period string, ok bool) {
+	if before, after, hasSlash := strings.Cut(text, "/"); hasSlash {
+		return before, after, true
+	}
+	groups := rateInWords.FindStringSubmatch(text)
+	if groups == nil {
+		return "", "", false
+	}
+	return groups[1], cmp.Or(groups[2], groups[3]), true
 }
 
 // ErrTooLarge marks an amount above MaxN.
@@ -87,14 +101,15 @@ var ErrTooLarge = errors.New("too large")
 
 // isTooLarge reports whether text is a number above MaxN, in any notation.
 func isTooLarge(text string) bool {
-	number, _ := strconv.ParseFloat(text, 64) // 0 if it is no number, and infinite if it overflows
+	// The error is not needed: ParseFloat returns 0 for bad syntax, and infinity on overflow.
+	number, _ := strconv.ParseFloat(text, 64)
 	return number > MaxN
 }
 
 // ParseAmount reads a rate's N or a cost: a whole number from 0 to MaxN.
 func ParseAmount(text string) (int64, error) {
 	digits := text
-	if strings.ContainsAny(text, "_ ") && grouped.MatchString(text) {
+	if strings.ContainsAny(text, "_ ") && groupedDigits.MatchString(text) {
 		digits = strings.NewReplacer("_", "", " ", "").Replace(text)
 	}
 	n, err := strconv.ParseUint(digits, 10, 64)
