@@ -10,8 +10,8 @@ import "reflect"
 //	enum   the only values, for an editor
 //	short  a plain value in place of the mapping goes to this field
 //
-// A slice is a list, or one item written alone. A table is a mapping whose keys
-// the user chooses.
+// A slice is a list, or one item written alone. Each struct embeds position as
+// its first field.
 
 type document struct {
 	position
@@ -81,7 +81,15 @@ type routeSpec struct {
 // position is a place in the file. It is zero for what the file leaves out.
 type position struct{ Line, Column int }
 
+// positioned is any struct that embeds a position.
+type positioned interface{ setPosition(position) }
+
 func (p *position) setPosition(to position) { *p = to }
+
+// readCleanly reports whether the reader found no mistake in the struct that
+// embeds p. The compiler reports a missing key only in such a struct, because in
+// any other the key is most likely there but misspelt, which is already reported.
+func (p position) readCleanly() bool { return p.Line > 0 }
 
 // text is a plain value. Value is empty if it was left out, or already reported as wrong.
 type text struct {
@@ -89,13 +97,18 @@ type text struct {
 	Value string
 }
 
+// written reports whether the file has this key, even with a wrong value.
 func (t text) written() bool { return t.Line > 0 }
 
+// table is a mapping whose keys the user chooses, in the order of the file.
 type table[T any] []entry[T]
 
 type entry[T any] struct {
 	Key   text
 	Value T
 }
+
+// anyTable lets reflection recognise a table, whatever its type of value.
+type anyTable interface{ isTable() }
 
 func (table[T]) isTable() {}

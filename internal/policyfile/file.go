@@ -18,24 +18,25 @@ const pollEvery = 400 * time.Millisecond
 type File struct {
 	path       string
 	Content    []byte
-	unreadable diagnostic.List
+	readErrors diagnostic.List
 }
 
 // Read reads the file at path.
 func Read(path string) File {
 	content, problems := yamlfile.Read(path, MaxBytes)
-	return File{path, content, problems}
+	return File{path: path, Content: content, readErrors: problems}
 }
 
 // Policy returns the file's policy, which is nil if the diagnostics have an error.
 func (f File) Policy() (*scope.Policy, diagnostic.List) {
-	if f.unreadable != nil {
-		return nil, f.unreadable
+	if f.readErrors != nil {
+		return nil, f.readErrors
 	}
 	return Parse(f.path, f.Content)
 }
 
-// Usable is Policy for a caller that cannot go on without one. The list has only warnings.
+// Usable returns the file's policy and its warnings. If the file has an error, it
+// returns all the diagnostics as one error instead.
 func (f File) Usable() (*scope.Policy, diagnostic.List, error) {
 	p, problems := f.Policy()
 	if p == nil {
@@ -45,33 +46,37 @@ func (f File) Usable() (*scope.Policy, diagnostic.List, error) {
 }
 
 func (f File) equal(other File) bool {
-	return bytes.Equal(f.Content, other.Content) && f.unreadable.String() == other.unreadable.String()
+	return bytes.Equal(f.Content, other.Content) && f.readErrors.String() == other.readErrors.String()
 }
 
-// Watch calls changed whenever the file comes to differ from f, and at each
-// signal, until ctx ends. It compares content, so it does not matter how the
-// file was replaced. A change counts once two reads agree, which leaves out a
-// file that is half written.
+// Watch calls changed whenever the file's content changes, and at each signal,
+// until ctx ends. It compares content, so it does not matter how the file was
+// replaced. A change counts only once two reads in a row agree, so that a
+// half-written file is not loaded.
 func (f File) Watch(ctx context.Context, signals <-chan os.Signal, changed func(File)) {
 	if info, err := os.Stat(f.path); err == nil && !info.Mode().IsRegular() {
-		return // a pipe can be read only once
+		return // A pipe can be read only once.
 	}
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
-	for previous := f; ; {
-		var asked bool
+
+	lastReported := f
+	lastRead := f
+	for {
+		signalled := false
 		select {
 		case <-ctx.Done():
 			return
 		case <-signals:
-			asked = true
+			signalled = true
 		case <-ticker.C:
 		}
-		now := Read(f.path)
-		if asked || now.equal(previous) && !now.equal(f) {
-			f = now
-			changed(f)
+		current := Read(f.path)
+		hasStableChange := current.equal(lastRead) && !current.equal(lastReported)
+		if signalled || hasStableChange {
+			lastReported = current
+			changed(current)
 		}
-		previous = now
+		lastRead = current
 	}
 }

@@ -36,9 +36,9 @@ p.yaml:9:8: error: ${UNSET_RATE} is unset or empty; set that environment variabl
 p.yaml:10:18: error: this limit and the one on line 10 name the same count; keep the lower, or give them different periods
 p.yaml:11:3: error: "upload" is already set on line 7; keep one, or merge the two
 p.yaml:12:15: error: window needs a period of fixed length; write 30d, or use algorithm: calendar
-p.yaml:12:47: error: by names "kye", which is no identity; did you mean "key"?
+p.yaml:12:47: error: by names "kye", which is not an identity; did you mean "key"?
 p.yaml:12:63: error: a client writes its own query, so that may not feed rate_from; use a claim, a principal, or a header that the proxy sets
-p.yaml:14:10: error: "/a*" has a pattern that routes lack; write * for one whole segment, and prefix for all that lies under a path`
+p.yaml:14:10: error: "/a*" has a pattern that routes do not support; write * for one whole segment, and prefix for all that lies under a path`
 	if got := problems.String(); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
@@ -57,7 +57,7 @@ func TestEachMistakeIsToldOnce(t *testing.T) {
 		"scopes: {s: \xff}":   "UTF-8",
 		base + "---\n" + base: "a second document",
 		"scopes: {s: 1/s}":    "warning: a request whose route names no scope",
-		"default: s\nscopes: {s: 1/s, none: 1/s}":                        "a meaning of its own",
+		"default: s\nscopes: {s: 1/s, none: 1/s}":                        "a reserved word",
 		"default: s\nscopes: {s: 1/s, 'a b': 1/s}":                       "cannot name a scope",
 		base + "headers: [none, ietf]":                                   "none stands beside",
 		base + "headers: gihtub":                                         `did you mean "github"`,
@@ -65,13 +65,13 @@ func TestEachMistakeIsToldOnce(t *testing.T) {
 		base + "ipv6_prefix: 0":                                          "from 1 to 128",
 		base + "trusted_proxies: 0.0.0.0/0":                              "trusting every address",
 		base + "trusted_proxies: [10.0.0/8]":                             "not an address or a range",
-		base + "exempt: {user: a}":                                       "which is no identity",
+		base + "exempt: {user: a}":                                       "which is not an identity",
 		base + "identity: {user: {query: u}}":                            "may not feed user",
 		base + "identity: {user: x-user-id}":                             "such as {header: ...}",
 		base + "identity: {a: {header: a, claim: b}}":                    "exactly one",
 		base + "identity: {a: {cookie: a}}\nexempt: {a: x}":              "may not feed exempt",
 		base + "stores: {b: 'redis://:a/b@h'}":                           "store b: it cannot be read",
-		base + "routes: [{path: /a}]":                                    "says nothing",
+		base + "routes: [{path: /a}]":                                    "sets nothing",
 		base + "routes: [{path: /a, prefix: /b, scope: s}]":              "both path and prefix",
 		base + "routes: [{host: '*.a.test', scope: s}]":                  "is not a host",
 		base + "routes: [{prefix: /a, scope: s}, {path: /a/b, cost: 2}]": "warning: requests for this route match the route at line 3",
@@ -83,12 +83,12 @@ func TestEachMistakeIsToldOnce(t *testing.T) {
 		base + "exempt: {path: /health}":                                 "scope: none",
 		base + "identity: {a: {header: HTTP_X_A}}":                       "warning: HTTP_X_A is how Django",
 		"default: anon\nscopes: {anon: 1/s}":                             "warning: in spite of its scope's name",
-		"default: s\nscopes: {s: {rate: 1/s, by: anon}}":                 "warning: no caller has a user, so this limit holds signed-in ones too",
-		limit("30/semester"):                                             `warning: "semester" counts by its first letter, which makes this 30/s`,
+		"default: s\nscopes: {s: {rate: 1/s, by: anon}}":                 "warning: no caller has a user, so this limit applies to signed-in ones too",
+		limit("30/semester"):                                             `warning: "semester" is read by its first letter, which makes this 30/s`,
 		base + "routes: [{path: /a, scope: None}]":                       `did you mean "none"`,
 		limit("{by: user}"):                                              "has no rate",
 		limit("{rat: 1/s}"):                                              `did you mean "rate"`,
-		limit("{rate: null}"):                                            "no limit is unlimited",
+		limit("{rate: null}"):                                            "write unlimited",
 		limit("{rate: 1/s, by: }"):                                       "by has no value",
 		limit("{rate: 1/s, by: [all, user]}"):                            "stands alone",
 		limit("{rate: 1/s, cost: 2}"):                                    "never fits",
@@ -99,7 +99,7 @@ func TestEachMistakeIsToldOnce(t *testing.T) {
 		limit("{rate: '${A:-1/s}'}"):                                     "no default value",
 		limit("{rate: 1/s, by: all, callers: {a: 2/s}}"):                 "callers needs",
 		limit("{rate: 1/s, by: address, callers: {a: 2/s}}"):             "not an address",
-		limit("{rate: 1/s, plans: {pro: 9/min}}"):                        "warning: 9/min has another period",
+		limit("{rate: 1/s, plans: {pro: 9/min}}"):                        "warning: 9/min has a different period",
 		limit("{rate: 1/s, by: key}"):                                    "warning: a client writes its own key",
 		limit("[{rate: 1/s, plans: {pro: 0/min}}, 5/min]"):               "the same count",
 	} {
@@ -146,8 +146,14 @@ func TestAFileAsPeopleSaveOrTypeIt(t *testing.T) {
 			`"a":{"rate":"100\/10m","by":"address","algorithm":"allowance"},"b":{"rate":"5/min","by":"address","algorithm":"allowance"}}}`,
 	} {
 		got, problems := Parse("p", []byte(text))
-		if len(problems) > 0 || !reflect.DeepEqual(got.Default, want.Default) || !reflect.DeepEqual(got.Identities, want.Identities) || routeOf(got) != "a" {
-			t.Errorf("%s reads differently: %s", name, problems)
+		if len(problems) > 0 {
+			t.Errorf("%s has problems: %s", name, problems)
+			continue
+		}
+		sameScopes := reflect.DeepEqual(got.Default, want.Default)
+		sameIdentities := reflect.DeepEqual(got.Identities, want.Identities)
+		if !sameScopes || !sameIdentities || routeOf(got) != "a" {
+			t.Errorf("%s reads differently", name)
 		}
 	}
 }

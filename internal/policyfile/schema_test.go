@@ -25,7 +25,7 @@ const schemaPath = "../../deploy/policy.schema.json"
 func schemaOf(t reflect.Type, enum string, definitions jsonschema.Definitions) *jsonschema.Schema {
 	either := func(schemas ...*jsonschema.Schema) *jsonschema.Schema { return &jsonschema.Schema{AnyOf: schemas} }
 	empty := &jsonschema.Schema{Type: "null"}
-	_, isTable := reflect.New(t).Interface().(interface{ isTable() })
+	_, isTable := reflect.New(t).Interface().(anyTable)
 	switch {
 	case t == reflect.TypeFor[text]() && enum != "":
 		schema := new(jsonschema.Schema)
@@ -48,7 +48,7 @@ func schemaOf(t reflect.Type, enum string, definitions jsonschema.Definitions) *
 	object := &jsonschema.Schema{Type: "object", Properties: jsonschema.NewProperties(), AdditionalProperties: jsonschema.FalseSchema}
 	name := strings.TrimSuffix(t.Name(), "Spec")
 	definitions[name] = object
-	for i := 1; i < t.NumField(); i++ {
+	for i := firstKeyField; i < t.NumField(); i++ {
 		tag := t.Field(i).Tag
 		property := schemaOf(t.Field(i).Type, tag.Get("enum"), definitions)
 		property.Description = tag.Get("doc")
@@ -65,10 +65,13 @@ func TestTheSchemaIsThatOfTheTypes(t *testing.T) {
 	r := rig.New(t)
 	definitions := jsonschema.Definitions{"value": {AnyOf: []*jsonschema.Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}}}
 	schema := schemaOf(reflect.TypeFor[document](), "", definitions)
-	schema.Version, schema.Title, schema.Definitions = jsonschema.Version, "extauthz policy", definitions
+	schema.Version = jsonschema.Version
+	schema.Title = "extauthz policy"
+	schema.Definitions = definitions
 	want, err := json.MarshalIndent(schema, "", "  ")
 	r.Must(err)
-	if want = append(want, '\n'); *update {
+	want = append(want, '\n')
+	if *update {
 		r.Must(os.WriteFile(schemaPath, want, 0o644))
 	}
 	if got, _ := os.ReadFile(schemaPath); !bytes.Equal(got, want) {
