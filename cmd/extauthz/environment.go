@@ -22,33 +22,52 @@ func variableOf(flag string) string {
 }
 
 // fillFromEnvironment gives each flag that was left out the value of EXTAUTHZ_<FLAG>.
-func fillFromEnvironment(cmd *cobra.Command, _ []string) (err error) {
+func fillFromEnvironment(cmd *cobra.Command, _ []string) error {
+	var errs []error
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		name := variableOf(flag.Name)
-		value, set := os.LookupEnv(name)
-		switch {
-		case !set || flag.Changed || value == "" && flag.DefValue == "":
-		case value == "": // most likely a Secret that is empty by mistake
-			err = errors.Join(err, fmt.Errorf("%s is set but empty; give it a value, or unset it", name))
-		default:
-			if problem := cmd.Flags().Set(flag.Name, strings.TrimSpace(value)); problem != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", name, problem))
-			}
+		if err := fillFlag(cmd.Flags(), flag); err != nil {
+			errs = append(errs, err)
 		}
 	})
-	return err
+	return errors.Join(errs...)
 }
 
-// othersVariable matches the other commands' variable, and those that Kubernetes sets for a Service named extauthz.
-var othersVariable = regexp.MustCompile(`^EXTAUTHZ_ADMIN$|_PORT($|_)|_SERVICE_`)
+func fillFlag(flags *pflag.FlagSet, flag *pflag.Flag) error {
+	name := variableOf(flag.Name)
+	value, isSet := os.LookupEnv(name)
+	if !isSet || flag.Changed {
+		return nil
+	}
+	if value == "" {
+		if flag.DefValue == "" {
+			return nil
+		}
+		// The likely cause is a Kubernetes Secret that is empty by mistake. Using the default would hide that.
+		return fmt.Errorf("%s is set but empty; give it a value, or unset it", name)
+	}
+	if err := flags.Set(flag.Name, strings.TrimSpace(value)); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
 
-// warnOfStrayVariables finds a misspelt EXTAUTHZ_STORE, which would leave each replica counting for itself.
+// unrelatedVariable matches variables that have our prefix but are not meant for serve:
+// the one that other commands read, and those that Kubernetes sets for a Service named extauthz.
+var unrelatedVariable = regexp.MustCompile(`^EXTAUTHZ_ADMIN$|_PORT($|_)|_SERVICE_`)
+
+// warnOfStrayVariables logs each EXTAUTHZ_ variable that matches no flag. A misspelt
+// EXTAUTHZ_STORE, for example, would silently leave each replica with its own counts.
 func warnOfStrayVariables(cmd *cobra.Command, log *zap.Logger) {
 	known := slices.Collect(flagNames(cmd, variableOf))
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
-		if strings.HasPrefix(name, variablePrefix) && !slices.Contains(known, name) && !othersVariable.MatchString(name) {
-			log.Warn(name + " is no setting; " + diagnostic.List{}.Suggest(name, slices.Values(known), "see extauthz serve --help"))
+		if !strings.HasPrefix(name, variablePrefix) {
+			continue
 		}
+		if slices.Contains(known, name) || unrelatedVariable.MatchString(name) {
+			continue
+		}
+		fix := diagnostic.List{}.Suggest(name, slices.Values(known), "see extauthz serve --help")
+		log.Warn(name + " is no setting; " + fix)
 	}
 }

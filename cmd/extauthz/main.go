@@ -2,20 +2,12 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"iter"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	_ "golang.org/x/crypto/x509roots/fallback" // for TLS from an image that has no root certificates
-
-	"extauthz/internal/diagnostic"
 )
 
 // errReported ends a command that has already said what is wrong.
@@ -40,46 +32,20 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		fix := "see " + cmd.CommandPath() + " --help"
-		if unknown := new(pflag.NotExistError); errors.As(err, &unknown) {
-			fix = diagnostic.List{}.Suggest("--"+unknown.GetSpecifiedName(), flagNames(cmd, func(name string) string { return "--" + name }), fix)
-		}
-		return fmt.Errorf("%w; %s", err, fix)
-	})
-	// pflag would list each switch as --json[=true|false].
-	cobra.AddTemplateFunc("plainSwitches", strings.NewReplacer("[=true|false]", strings.Repeat(" ", len("[=true|false]"))).Replace)
-	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages |", ".FlagUsages | plainSwitches |"))
+	root.SetFlagErrorFunc(addFixToFlagError)
+	simplifyBooleanFlagHelp(root)
 	root.AddCommand(newServe(), newValidate(), newExplain(), newUsage(), newReset(), newOverride(), newTop(), newVersion())
 	setUpCompletion(root)
-	// Left alone, help exits with 0 for a command that does not exist.
+	rejectUnknownHelpTopics(root)
+	return root
+}
+
+// rejectUnknownHelpTopics makes "extauthz help X" fail if X is not a command. By default it exits with 0.
+func rejectUnknownHelpTopics(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})
 	help.Args = func(_ *cobra.Command, topic []string) error {
 		_, _, err := root.Find(topic)
 		return err
 	}
-	return root
-}
-
-// flagNames yields the name of each of a command's flags, as spell writes it.
-func flagNames(cmd *cobra.Command, spell func(string) string) iter.Seq[string] {
-	var names []string
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, spell(flag.Name)) })
-	return slices.Values(names)
-}
-
-// noArguments does not repeat a stray argument, which may be a URL with a password.
-func noArguments(cmd *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return fmt.Errorf("%s takes only flags, as in:\n%s", cmd.Name(), cmd.Example)
-	}
-	return nil
-}
-
-func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }

@@ -45,17 +45,18 @@ func printTop(out io.Writer, report admin.Top) {
 	}
 	printCallers(out, report.Scopes, "HEAVIEST", "REQUESTS", func(s top.Scope) []top.Caller { return s.Heaviest })
 	fmt.Fprintln(out)
-	if !slices.ContainsFunc(report.Scopes, func(s top.Scope) bool { return len(s.MostRefused) > 0 }) {
+	hasRefusals := func(s top.Scope) bool { return len(s.MostRefused) > 0 }
+	if !slices.ContainsFunc(report.Scopes, hasRefusals) {
 		fmt.Fprintln(out, "No caller stands out as refused.")
 		return
 	}
 	printCallers(out, report.Scopes, "MOST REFUSED", "REFUSALS", func(s top.Scope) []top.Caller { return s.MostRefused })
 }
 
-func printCallers(out io.Writer, scopes []top.Scope, who, what string, list func(top.Scope) []top.Caller) {
-	rows := newTable(out, "SCOPE", who, what)
+func printCallers(out io.Writer, scopes []top.Scope, callerHeading, countHeading string, callersOf func(top.Scope) []top.Caller) {
+	rows := newTable(out, "SCOPE", callerHeading, countHeading)
 	for _, scope := range scopes {
-		for _, caller := range list(scope) {
+		for _, caller := range callersOf(scope) {
 			rows.row(scope.Name, caller.Name, strconv.FormatInt(caller.Count, 10))
 		}
 	}
