@@ -20,29 +20,35 @@ import (
 )
 
 // Schemes lists the ways that a store's URL can start.
-var Schemes = strings.Fields("memory: redis:// rediss:// redis+sentinel:// redis+cluster:// memcached:// postgres:// sqlite: none:")
+var Schemes = []string{
+	"memory:", "redis://", "rediss://", "redis+sentinel://", "redis+cluster://",
+	"memcached://", "postgres://", "sqlite:", "none:",
+}
 
-// opener is a store's URL, read and found good.
+// opener opens the store that a valid URL describes.
 type opener interface {
 	Open(batch.Options) (throttle.Store, error)
 }
 
-// Check says what is wrong with a store's URL, and touches no store.
+// Check validates a store's URL without connecting to the store.
 func Check(text string) error {
 	_, _, err := parse(text)
 	return err
 }
 
-// parse is the one switch over store URLs.
-func parse(text string) (url *storeurl.URL, store opener, err error) {
-	if url, err = storeurl.Parse(text); err != nil {
+// parse hands a URL to the store that its scheme names. A new kind of store is added here and in Schemes.
+func parse(text string) (*storeurl.URL, opener, error) {
+	url, err := storeurl.Parse(text)
+	if err != nil {
 		return nil, nil, err
 	}
+	var store opener
 	switch url.Scheme {
 	case "memory":
 		store, err = parseMemory(url)
 	case "none":
-		store, err = none{}, url.NoneLeft()
+		store = none{}
+		err = url.NoneLeft()
 	case "redis", "rediss", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster":
 		store, err = redis.Parse(url)
 	case "memcached":
@@ -57,11 +63,12 @@ func parse(text string) (url *storeurl.URL, store opener, err error) {
 	return url, store, err
 }
 
+// none opens the store that counts nothing.
 type none struct{}
 
 func (none) Open(batch.Options) (throttle.Store, error) { return throttle.Discard{}, nil }
 
-// memoryBytes is the bound of a memory store.
+// memoryBytes opens a memory store that holds at most this many bytes.
 type memoryBytes int
 
 func (bound memoryBytes) Open(options batch.Options) (throttle.Store, error) {
@@ -71,10 +78,10 @@ func (bound memoryBytes) Open(options batch.Options) (throttle.Store, error) {
 func parseMemory(url *storeurl.URL) (memoryBytes, error) {
 	size := cmp.Or(url.Take("max_bytes"), fmt.Sprint(memory.DefaultMaxBytes))
 	bound, err := humanize.ParseBytes(size)
-	switch {
-	case err != nil || bound < humanize.MByte || bound > math.MaxInt:
+	if err != nil || bound < humanize.MByte || bound > math.MaxInt {
 		return 0, fmt.Errorf("max_bytes cannot be %q; write a size of at least 1MB, such as 64MB", size)
-	case url.Host != "" || url.Path != "":
+	}
+	if url.Host != "" || url.Path != "" {
 		return 0, errors.New("memory has no address; write memory: or memory:?max_bytes=64MB")
 	}
 	return memoryBytes(bound), url.NoneLeft()

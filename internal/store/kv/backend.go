@@ -7,27 +7,28 @@ import (
 	"extauthz/internal/throttle"
 )
 
-// Backend keeps bytes.
+// Backend is a database that stores bytes by key. It knows nothing about limits.
 type Backend interface {
 	// Swap reads the cells' values, calls change once with the store's time,
-	// and writes those that are then Changed. No other write to a cell comes
-	// between. The cells are in the order of their keys.
+	// and writes the cells that change has marked as Changed. It never overwrites
+	// a value that was written after its read. The cells are sorted by key.
 	Swap(ctx context.Context, cells []*Cell, change func(now throttle.Micros)) error
 	// Upkeep is called at the start and then every minute, for work such as dropping expired values.
 	Upkeep(ctx context.Context) error
-	// Atomicity is AnyCounts if all the writes of a Swap are one atomic step, and else OneCount.
+	// Atomicity is AnyCounts if all the writes of a Swap are one atomic step, and OneCount otherwise.
 	Atomicity() throttle.Atomicity
 	Close() error
 }
 
-// Cell is one stored value, on its way through a swap.
+// Cell is one key and its value, as a Swap reads and writes them.
 type Cell struct {
 	Key     string
-	Value   []byte // nil if there is none
+	Value   []byte // nil if the key does not exist
 	Changed bool
-	Expires throttle.Micros // of a changed value: when it may be dropped
-	// Lost is set by a back end whose Atomicity is OneCount, if another replica
-	// wrote first. The layer then swaps this cell again.
+	// Expires is when a changed value may be dropped.
+	Expires throttle.Micros
+	// Lost says that the write failed because another replica wrote first. Only a
+	// back end whose Atomicity is OneCount sets it. The Store then swaps this cell again.
 	Lost bool
 }
 
@@ -37,7 +38,7 @@ type Node struct {
 	Backend
 }
 
-// Connect opens a back end's nodes. They need not be up.
+// Connect opens a back end's nodes. It succeeds even if their servers are down.
 type Connect func(batch.Options) ([]Node, error)
 
 // Open returns the store on the back end.

@@ -1,7 +1,6 @@
 package kv
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,14 +18,22 @@ func CheckSchema(version int) error {
 	return nil
 }
 
-// Sweep deletes the expired rows that one scan has found. It goes a few at a
-// time, so that it holds no check up for long.
+const (
+	sweepChunkSize = 1000
+	sweepPause     = 10 * time.Millisecond
+)
+
+// Sweep deletes the expired rows that one scan has found. It deletes them in
+// chunks and pauses after each, so that no check waits long for a lock.
 func Sweep[Row any](ctx context.Context, expired []Row, remove func([]Row) error) error {
-	for some := range slices.Chunk(expired, 1000) {
-		if err := cmp.Or(remove(some), ctx.Err()); err != nil {
+	for chunk := range slices.Chunk(expired, sweepChunkSize) {
+		if err := remove(chunk); err != nil {
 			return err
 		}
-		time.Sleep(10 * time.Millisecond)
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		time.Sleep(sweepPause)
 	}
 	return nil
 }

@@ -1,4 +1,5 @@
-// Package memcached is the record back end on Memcached, by compare-and-swap.
+// Package memcached keeps counts in Memcached. It is a back end for package kv,
+// and uses compare-and-swap so that no replica overwrites another's write.
 package memcached
 
 import (
@@ -21,30 +22,39 @@ import (
 )
 
 const (
-	// writers is how many writes are in flight at once; the client cannot pipeline them.
-	writers      = 16
-	maxKeyLength = 250
-	// Memcached reads a longer expiry as a date.
+	// maxConcurrentWrites bounds the writes in flight. Each needs a connection
+	// of its own, because the client cannot pipeline them.
+	maxConcurrentWrites = 16
+
+	// maxKeyLength is Memcached's limit. A longer key keeps its first
+	// keptKeyLength bytes, followed by a hash of the whole key.
+	maxKeyLength  = 250
+	keptKeyLength = 200
+
+	// maxRelativeExpiry is in seconds. Memcached reads a larger expiry as a Unix time.
 	maxRelativeExpiry = 30 * 24 * 3600
+	// expiryMargin is in seconds. Memcached's clock ticks once a second, so
+	// without a margin an item could expire early.
+	expiryMargin = 2
 )
 
-// Parse reads url, and returns the way to open its servers.
+// Parse checks url, and returns a function that opens its servers.
 func Parse(url *storeurl.URL) (kv.Connect, error) {
 	if url.Host == "" || url.User != nil || len(url.Path) > 1 {
 		return nil, errors.New("memcached takes servers and nothing else; write memcached://HOST:11211, with commas between several")
 	}
-	return func(options batch.Options) (nodes []kv.Node, _ error) {
+	connect := func(options batch.Options) ([]kv.Node, error) {
+		var nodes []kv.Node
 		for _, address := range url.Addresses("11211") {
-			client := memcache.NewFromSelector(server(address))
-			client.Timeout, client.MaxIdleConns = options.NetworkTimeout(), writers
-			nodes = append(nodes, kv.Node{Name: address, Backend: &backend{client: client, address: address, symptoms: options.Symptoms}})
+			nodes = append(nodes, kv.Node{Name: address, Backend: newBackend(address, options)})
 		}
 		return nodes, nil
-	}, url.NoneLeft()
+	}
+	return connect, url.NoneLeft()
 }
 
-// server is one address, as a selector. The library's own would look the name
-// up once, and so never find a server that has moved or starts late.
+// server is a memcache.ServerSelector for one address. The library's own selector
+// resolves the name only once, so it would never find a server that moves or starts late.
 type server string
 
 func (s server) Network() string                     { return "tcp" }
@@ -59,21 +69,27 @@ type backend struct {
 	evictions uint64 // as of the last Upkeep
 }
 
+func newBackend(address string, options batch.Options) *backend {
+	client := memcache.NewFromSelector(server(address))
+	client.Timeout = options.NetworkTimeout()
+	client.MaxIdleConns = maxConcurrentWrites
+	return &backend{client: client, address: address, symptoms: options.Symptoms}
+}
+
 func (b *backend) Atomicity() throttle.Atomicity { return throttle.OneCount }
 func (b *backend) Close() error                  { return b.client.Close() }
 
-// Swap goes by this machine's time, as Memcached tells only whole seconds.
+// Swap uses this machine's clock, because Memcached reports its time only in whole seconds.
 func (b *backend) Swap(ctx context.Context, cells []*kv.Cell, change func(throttle.Micros)) error {
 	keys := make([]string, len(cells))
 	for i, cell := range cells {
-		if keys[i] = cell.Key; len(cell.Key) > maxKeyLength {
-			sum := sha256.Sum256([]byte(cell.Key))
-			keys[i] = cell.Key[:200] + base64.RawURLEncoding.EncodeToString(sum[:])
-		}
+		keys[i] = shortenKey(cell.Key)
 	}
 	items, err := b.client.GetMulti(keys)
 	if err != nil {
-		return errors.Join(err, b.client.Close()) // the idle connections are likely dead too
+		// The idle connections are probably dead too. Close drops them, and the client stays usable.
+		closeErr := b.client.Close()
+		return errors.Join(err, closeErr)
 	}
 	for i, cell := range cells {
 		if item := items[keys[i]]; item != nil {
@@ -84,7 +100,7 @@ func (b *backend) Swap(ctx context.Context, cells []*kv.Cell, change func(thrott
 	change(now)
 
 	writes, ctx := errgroup.WithContext(ctx)
-	writes.SetLimit(writers)
+	writes.SetLimit(maxConcurrentWrites)
 	for i, cell := range cells {
 		if cell.Changed {
 			writes.Go(func() error { return b.write(ctx, keys[i], items[keys[i]], cell, now) })
@@ -93,24 +109,48 @@ func (b *backend) Swap(ctx context.Context, cells []*kv.Cell, change func(thrott
 	return writes.Wait()
 }
 
+// write stores the cell, or marks it as lost if its key has changed since item
+// was read. The item is nil if the key did not exist then.
 func (b *backend) write(ctx context.Context, key string, item *memcache.Item, cell *kv.Cell, now throttle.Micros) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	write := b.client.CompareAndSwap
+	store := b.client.CompareAndSwap
 	if item == nil {
-		write, item = b.client.Add, &memcache.Item{Key: key}
+		store = b.client.Add
+		item = &memcache.Item{Key: key}
 	}
-	// Memcached's clock ticks in seconds, so an item may go one early.
-	expiry := (cell.Expires - now).Seconds() + 2
-	if expiry > maxRelativeExpiry {
-		expiry += time.Now().Unix()
-	}
-	item.Value, item.Expiration = cell.Value, int32(min(expiry, math.MaxInt32))
-	err := write(item)
-	if errors.Is(err, memcache.ErrCASConflict) || errors.Is(err, memcache.ErrNotStored) || errors.Is(err, memcache.ErrCacheMiss) {
+	item.Value = cell.Value
+	item.Expiration = expiration(cell.Expires - now)
+	err := store(item)
+	if isConflict(err) {
 		cell.Lost = true
 		return nil
 	}
 	return err
+}
+
+// isConflict reports whether a write failed because its key was changed, created or removed after the read.
+func isConflict(err error) bool {
+	return errors.Is(err, memcache.ErrCASConflict) ||
+		errors.Is(err, memcache.ErrNotStored) ||
+		errors.Is(err, memcache.ErrCacheMiss)
+}
+
+// shortenKey returns a key that is short enough for Memcached.
+func shortenKey(key string) string {
+	if len(key) <= maxKeyLength {
+		return key
+	}
+	sum := sha256.Sum256([]byte(key))
+	return key[:keptKeyLength] + base64.RawURLEncoding.EncodeToString(sum[:])
+}
+
+// expiration converts a time to live to Memcached's form.
+func expiration(ttl throttle.Micros) int32 {
+	seconds := ttl.Seconds() + expiryMargin
+	if seconds > maxRelativeExpiry {
+		seconds += time.Now().Unix()
+	}
+	return int32(min(seconds, math.MaxInt32))
 }

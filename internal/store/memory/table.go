@@ -6,25 +6,28 @@ import (
 	"extauthz/internal/throttle"
 )
 
-// entryOverhead is what an entry takes beside its record, in the slice and in
-// the map, both of which keep room to spare.
+// entryOverhead is how many bytes an entry takes in addition to its record.
+// It includes the spare capacity of the table's slice and map.
 const entryOverhead = 220
 
-// table holds the records, in a slice that a hand goes round to find what to drop.
+// table holds the records. They are in a slice so that sweep can go round them,
+// like the hand in the CLOCK cache algorithm, to find entries to drop.
 type table struct {
-	index   map[throttle.Count]int32
+	index   map[throttle.Count]int32 // each count's position in entries
 	entries []entry
-	hand    int
-	bytes   int
+	hand    int // the position that sweep looked at last
+	bytes   int // the size of all entries
 }
 
 type entry struct {
 	count  throttle.Count
 	record throttle.Record
 	bytes  int32
-	// As of the last write, so that the hand need not read the record.
-	shareUsed          float32
-	expires, fullUntil throttle.Micros
+
+	// These fields are computed at each write, so that sweep need not decode the record.
+	shareUsed float32 // the fraction of the limit that is spent
+	expires   throttle.Micros
+	fullUntil throttle.Micros // when the limit has room again; zero if it had room left
 }
 
 func (t *table) load(count throttle.Count) throttle.Record {
@@ -41,7 +44,8 @@ func (t *table) save(count throttle.Count, limit *throttle.Limit, record throttl
 	}
 	at, found := t.index[count]
 	if !found {
-		at, t.entries = int32(len(t.entries)), append(t.entries, entry{count: count})
+		at = int32(len(t.entries))
+		t.entries = append(t.entries, entry{count: count})
 		t.index[count] = at
 	}
 	e := &t.entries[at]
@@ -49,11 +53,14 @@ func (t *table) save(count throttle.Count, limit *throttle.Limit, record throttl
 	// an append moves it to a new one.
 	if cap(record) > cap(e.record) {
 		size := entryOverhead + cap(record)
-		t.bytes, e.bytes = t.bytes+size-int(e.bytes), int32(size)
+		t.bytes += size - int(e.bytes)
+		e.bytes = int32(size)
 	}
 	state := limit.Look(record, now, 0)
-	e.record, e.expires, e.fullUntil = record, now+state.Reset, 0
+	e.record = record
+	e.expires = now + state.Reset
 	e.shareUsed = float32(limit.N-state.Remaining) / float32(max(limit.N, 1))
+	e.fullUntil = 0
 	if state.Remaining == 0 {
 		e.fullUntil = now + state.Next
 	}
@@ -64,30 +71,58 @@ func (t *table) drop(count throttle.Count) {
 	if !found {
 		return
 	}
-	last := len(t.entries) - 1
 	t.bytes -= int(t.entries[at].bytes)
-	t.entries[at], t.index[t.entries[last].count] = t.entries[last], at
-	t.entries[last], t.entries = entry{}, t.entries[:last]
+
+	// The last entry moves into the gap.
+	last := len(t.entries) - 1
+	t.entries[at] = t.entries[last]
+	t.index[t.entries[at].count] = at
+	t.entries[last] = entry{} // The array must not keep the record alive.
+	t.entries = t.entries[:last]
 	delete(t.index, count)
 }
 
-// sweep moves the hand over the next few entries, drops those that have
-// expired, and returns the least used that is neither full nor in use. It goes
-// on from least entries to most while it has found none.
-func (t *table) sweep(now throttle.Micros, least, most int, inUse []throttle.Count) (lightest throttle.Count, found bool) {
-	var share float32
-	for seen := 0; seen < min(most, len(t.entries)) && (seen < least || !found); seen++ {
-		if t.hand++; t.hand >= len(t.entries) {
-			t.hand = 0
+// sweep moves the hand over the next minEntries entries, and drops those that have
+// expired. It returns the best one to evict: the least used that is neither full
+// nor in use. While it has found none, it goes on, up to maxEntries entries.
+func (t *table) sweep(now throttle.Micros, minEntries, maxEntries int, inUse []throttle.Count) (leastUsed throttle.Count, found bool) {
+	var lowestShare float32
+	for seen := range maxEntries {
+		// The table shrinks as entries are dropped, so its length is checked at every step.
+		if seen >= len(t.entries) {
+			break
 		}
-		switch e := &t.entries[t.hand]; {
-		case e.expires > now && (e.fullUntil > now || found && e.shareUsed >= share):
-		case slices.Contains(inUse, e.count):
-		case e.expires <= now:
-			t.drop(e.count)
-		default:
-			lightest, share, found = e.count, e.shareUsed, true
+		if found && seen >= minEntries {
+			break
 		}
+		e := t.advanceHand()
+		if e.expires <= now {
+			if !slices.Contains(inUse, e.count) {
+				t.drop(e.count)
+			}
+			continue
+		}
+		if e.fullUntil > now {
+			continue // Evicting a full count would free a caller who is being refused.
+		}
+		if found && e.shareUsed >= lowestShare {
+			continue
+		}
+		if slices.Contains(inUse, e.count) {
+			continue
+		}
+		leastUsed = e.count
+		lowestShare = e.shareUsed
+		found = true
 	}
-	return lightest, found
+	return leastUsed, found
+}
+
+// advanceHand moves the hand to the next entry and returns it. The table must not be empty.
+func (t *table) advanceHand() *entry {
+	t.hand++
+	if t.hand >= len(t.entries) {
+		t.hand = 0
+	}
+	return &t.entries[t.hand]
 }

@@ -14,26 +14,32 @@ import (
 )
 
 const (
-	reloadEvery   = 500 * time.Millisecond // while something is wrong
+	// reloadEvery is how often the slot map is reloaded while it is missing or may be out of date.
+	reloadEvery   = 500 * time.Millisecond
 	reloadTimeout = 2 * time.Second
 )
 
 var errNoSlotMap = errors.New("the cluster has not been reached yet")
 
-// cluster gives each primary a queue of its own, so that one frozen shard holds
-// up no other. go-redis keeps the slot map, and follows redirections.
+// cluster gives each primary a queue of its own, so that one frozen shard does not
+// delay the others. go-redis keeps the slot map, and follows redirections.
 type cluster struct {
 	store  *Store
 	client *goredis.ClusterClient
 	name   string
 
-	hasSlotMap   atomic.Bool // so looking a node up cannot block
-	lookupFailed atomic.Bool // since the slot map was last loaded
-	queues       sync.Map    // from a primary's address to its shard
-	reportedDown bool        // the first slot map could not be loaded
+	// hasSlotMap is set once a slot map has been loaded. Until then, looking up a key's primary could block.
+	hasSlotMap atomic.Bool
+	// lookupFailed asks watch to reload the slot map, because a key's primary was not found.
+	lookupFailed atomic.Bool
+	// queues maps a primary's address to its shard.
+	queues sync.Map
+	// reportedDown says that the monitor was told of a failure to load the first slot map.
+	reportedDown bool
 }
 
-// shard is a primary's queue, and one key that led to it.
+// shard is a primary's queue. Its key is one that the primary served when the
+// queue was made. Looking that key up again shows whether the primary has been replaced.
 type shard struct {
 	*batch.Queue
 	address string
@@ -52,10 +58,10 @@ func (c *cluster) queueFor(caller throttle.Digest) (*batch.Queue, error) {
 	}
 	found, exists := c.queues.Load(address)
 	if !exists {
-		created := shard{c.store.newQueue(address), address, key}
+		created := shard{Queue: c.store.newQueue(address), address: address, key: key}
 		found, exists = c.queues.LoadOrStore(address, created)
 		if exists {
-			created.Close() // another check made one first
+			created.Close() // Another check made a queue for this primary first.
 		}
 	}
 	s, _ := found.(shard)
@@ -70,6 +76,7 @@ func (c *cluster) primaryOf(key string) (address string, err error) {
 	return primary.Options().Addr, nil
 }
 
+// shards iterates over the shards that have a queue.
 func (c *cluster) shards(yield func(shard) bool) {
 	c.queues.Range(func(_, value any) bool {
 		s, _ := value.(shard)
@@ -123,9 +130,15 @@ func (c *cluster) reloadSlots(ctx context.Context) {
 		return
 	}
 	c.hasSlotMap.Store(true)
+	c.closeReplacedShards()
+}
+
+// closeReplacedShards closes the queue of each primary that is down and has a successor.
+func (c *cluster) closeReplacedShards() {
 	for s := range c.shards {
 		address, err := c.primaryOf(s.key)
-		if s.Down() && err == nil && address != s.address {
+		replaced := err == nil && address != s.address
+		if replaced && s.Down() {
 			c.queues.Delete(s.address)
 			s.Close()
 		}

@@ -11,14 +11,19 @@ import (
 	"extauthz/internal/symptom"
 )
 
+const (
+	evictionCheckInterval = time.Minute
+	evictionRetryInterval = 5 * time.Second
+)
+
 // watchEviction reports servers that would drop counts when they are full. A
 // server that does not permit INFO goes unreported.
 func (s *Store) watchEviction(ctx context.Context) {
 	for {
-		pause := time.Minute
+		pause := evictionCheckInterval
 		err := s.forEachPrimary(ctx, s.reportIfEvicting)
 		if err != nil && !goredis.IsPermissionError(err) {
-			pause = 5 * time.Second
+			pause = evictionRetryInterval
 		}
 		select {
 		case <-ctx.Done():
@@ -40,9 +45,9 @@ func (s *Store) reportIfEvicting(ctx context.Context, server *goredis.Client) er
 	if err != nil {
 		return err
 	}
-	hasBound := !strings.Contains(info, "\nmaxmemory:0\r")
+	hasMemoryLimit := !strings.Contains(info, "\nmaxmemory:0\r")
 	evicts := strings.Contains(info, "maxmemory_policy:") && !strings.Contains(info, "maxmemory_policy:noeviction")
-	if hasBound && evicts {
+	if hasMemoryLimit && evicts {
 		s.symptoms.Report(symptom.StoreEvicts, fmt.Sprint(server))
 	}
 	return nil

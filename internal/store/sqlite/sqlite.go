@@ -1,9 +1,8 @@
-// Package sqlite is the record back end on an SQLite file, which replicas on
-// one host can share. A swap is one transaction, so many checks share one commit.
+// Package sqlite keeps counts in an SQLite file, which replicas on one host can share.
+// It is a back end for package kv. A swap is one transaction, so many checks share one commit.
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -24,7 +23,8 @@ import (
 )
 
 const (
-	// With these a commit outlives the process at once, and a power cut from the next checkpoint.
+	// With these settings, a commit always survives a crash of the process.
+	// It survives a power cut once the next checkpoint has run.
 	settings = "?_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=cache_size(-16000)"
 
 	createTables = `
@@ -32,32 +32,46 @@ const (
 		INSERT INTO extauthz_format SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM extauthz_format);
 		CREATE TABLE IF NOT EXISTS extauthz_records (key TEXT PRIMARY KEY, expires INTEGER NOT NULL, value BLOB NOT NULL)`
 
-	// lockPoll is how often a locked file is tried. SQLite's own waiting backs
-	// off to 100 ms, and would let a busy replica starve another.
-	lockPoll = 500 * time.Microsecond
+	// lockRetryInterval is the pause between attempts to lock the file. SQLite's own
+	// busy handler backs off to 100 ms, which would let a busy replica starve another.
+	lockRetryInterval = 500 * time.Microsecond
 )
 
-// Parse reads url, and returns the way to open its file, which creates that if need be.
+// Parse checks url, and returns a function that opens its file. That function creates a missing file.
 func Parse(url *storeurl.URL) (kv.Connect, error) {
 	if url.Host != "" || url.Path == "" || url.Path == ":memory:" {
 		return nil, errors.New("sqlite takes a file; write sqlite:counts.db or sqlite:/var/lib/extauthz/counts.db")
 	}
 	path, err := filepath.Abs(url.Path)
-	return func(batch.Options) ([]kv.Node, error) { return open(path) }, errors.Join(err, url.NoneLeft())
+	connect := func(batch.Options) ([]kv.Node, error) { return open(path) }
+	return connect, errors.Join(err, url.NoneLeft())
 }
 
 func open(path string) ([]kv.Node, error) {
-	// Only a new file is opened here: closing one that is in use would drop this process's locks on it.
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		file.Close()
-	} else if info, _ := os.Stat(path); info == nil || info.IsDir() {
-		return nil, fmt.Errorf("%w; name a file in a directory that exists and can be written", err)
+	if err := createIfMissing(path); err != nil {
+		return nil, err
 	}
-	db, err := sql.Open("sqlite", (&neturl.URL{Scheme: "file", Path: path}).String()+settings)
+	fileURL := neturl.URL{Scheme: "file", Path: path}
+	db, err := sql.Open("sqlite", fileURL.String()+settings)
 	if err != nil {
 		return nil, err
 	}
 	return []kv.Node{{Name: path, Backend: &backend{db}}}, nil
+}
+
+// createIfMissing creates a file that only its owner can read. It never opens an
+// existing file, because closing that would drop all of this process's locks on it.
+func createIfMissing(path string) error {
+	file, createErr := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if createErr == nil {
+		file.Close()
+		return nil
+	}
+	info, err := os.Stat(path)
+	if err != nil || info.IsDir() {
+		return fmt.Errorf("%w; name a file in a directory that exists and can be written", createErr)
+	}
+	return nil
 }
 
 type backend struct{ db *sql.DB }
@@ -65,38 +79,59 @@ type backend struct{ db *sql.DB }
 func (b *backend) Atomicity() throttle.Atomicity { return throttle.AnyCounts }
 func (b *backend) Close() error                  { return b.db.Close() }
 
-// transact runs work while it holds the file's one write lock, on tables of the right format.
+// transact runs work in a transaction, which holds the file's only write lock.
 func (b *backend) transact(ctx context.Context, work func(*sql.Tx) error) error {
-	tx, err := b.db.Begin()
-	for ; isBusy(err) && ctx.Err() == nil; tx, err = b.db.Begin() {
-		time.Sleep(lockPoll)
-	}
+	tx, err := b.begin(ctx)
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // it fails only after a commit
-	const readVersion = "SELECT max(version) FROM extauthz_format"
-	var version int
-	if tx.QueryRow(readVersion).Scan(&version) != nil {
-		if _, err = tx.Exec(createTables); err == nil {
-			err = tx.QueryRow(readVersion).Scan(&version)
-		}
+	defer tx.Rollback() //nolint:errcheck // It fails only after a commit.
+	if err := ensureSchema(tx); err != nil {
+		return err
 	}
-	if err == nil {
-		err = kv.CheckSchema(version)
-	}
-	if err == nil {
-		err = work(tx)
-	}
-	if err != nil {
+	if err := work(tx); err != nil {
 		return err
 	}
 	return tx.Commit()
 }
 
+// begin starts a transaction. While the file is locked, it tries again until ctx ends.
+func (b *backend) begin(ctx context.Context) (*sql.Tx, error) {
+	for {
+		tx, err := b.db.Begin()
+		if !isBusy(err) || ctx.Err() != nil {
+			return tx, err
+		}
+		time.Sleep(lockRetryInterval)
+	}
+}
+
+// ensureSchema creates the tables if they are missing, and refuses tables of another format.
+func ensureSchema(tx *sql.Tx) error {
+	version, err := readSchemaVersion(tx)
+	if err != nil {
+		if _, err := tx.Exec(createTables); err != nil {
+			return err
+		}
+		version, err = readSchemaVersion(tx)
+	}
+	if err != nil {
+		return err
+	}
+	return kv.CheckSchema(version)
+}
+
+func readSchemaVersion(tx *sql.Tx) (int, error) {
+	var version int
+	err := tx.QueryRow("SELECT max(version) FROM extauthz_format").Scan(&version)
+	return version, err
+}
+
 func isBusy(err error) bool {
-	problem := new(sqlite.Error)
-	return errors.As(err, &problem) && problem.Code()&0xff == codes.SQLITE_BUSY
+	// The low byte of an extended result code is its primary code.
+	const primaryCodeMask = 0xff
+	var sqliteErr *sqlite.Error
+	return errors.As(err, &sqliteErr) && sqliteErr.Code()&primaryCodeMask == codes.SQLITE_BUSY
 }
 
 func (b *backend) Swap(ctx context.Context, cells []*kv.Cell, change func(throttle.Micros)) error {
@@ -105,14 +140,7 @@ func (b *backend) Swap(ctx context.Context, cells []*kv.Cell, change func(thrott
 			return err
 		}
 		change(throttle.Now())
-		write, err := tx.Prepare(`INSERT INTO extauthz_records VALUES (?, ?, ?)
-			ON CONFLICT (key) DO UPDATE SET expires = excluded.expires, value = excluded.value`)
-		for i := 0; err == nil && i < len(cells); i++ {
-			if cell := cells[i]; cell.Changed {
-				_, err = write.Exec(cell.Key, int64(cell.Expires), cell.Value)
-			}
-		}
-		return err
+		return write(tx, cells)
 	})
 }
 
@@ -121,12 +149,14 @@ func read(tx *sql.Tx, cells []*kv.Cell) error {
 	for i, cell := range cells {
 		keys[i] = cell.Key
 	}
-	list, _ := json.Marshal(keys) // strings always encode
-	rows, err := tx.Query(`SELECT wanted.key, r.value FROM json_each(?) AS wanted CROSS JOIN extauthz_records AS r ON r.key = wanted.value`, string(list))
+	// In the rows of json_each, "key" is the index in the array and "value" is the element.
+	const selectValues = `SELECT wanted.key, r.value FROM json_each(?) AS wanted
+		CROSS JOIN extauthz_records AS r ON r.key = wanted.value`
+	rows, err := tx.Query(selectValues, jsonArray(keys))
 	if err != nil {
 		return err
 	}
-	defer rows.Close() //nolint:errcheck // Err has any failure
+	defer rows.Close() //nolint:errcheck // rows.Err reports any failure.
 	for rows.Next() {
 		var index int
 		var value []byte
@@ -138,20 +168,50 @@ func read(tx *sql.Tx, cells []*kv.Cell) error {
 	return rows.Err()
 }
 
-// Upkeep deletes expired rows. It finds them before it takes the lock, since that is a scan.
-func (b *backend) Upkeep(ctx context.Context) error {
-	now := int64(throttle.Now())
-	var found []byte
-	var expired []int64
-	err := b.db.QueryRowContext(ctx, `SELECT json_group_array(rowid) FROM extauthz_records WHERE expires < ?`, now).Scan(&found)
-	if err = cmp.Or(err, json.Unmarshal(found, &expired)); err != nil {
+func write(tx *sql.Tx, cells []*kv.Cell) error {
+	upsert, err := tx.Prepare(`INSERT INTO extauthz_records VALUES (?, ?, ?)
+		ON CONFLICT (key) DO UPDATE SET expires = excluded.expires, value = excluded.value`)
+	if err != nil {
 		return err
 	}
-	return kv.Sweep(ctx, expired, func(some []int64) error {
-		list, _ := json.Marshal(some) // numbers always encode
+	for _, cell := range cells {
+		if !cell.Changed {
+			continue
+		}
+		if _, err := upsert.Exec(cell.Key, int64(cell.Expires), cell.Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Upkeep deletes expired rows. Finding them scans the whole table, so it does that before it takes the lock.
+func (b *backend) Upkeep(ctx context.Context) error {
+	const (
+		selectExpired = `SELECT json_group_array(rowid) FROM extauthz_records WHERE expires < ?`
+		// The expiry is checked again, because a swap may have renewed a row since the scan.
+		deleteExpired = `DELETE FROM extauthz_records WHERE rowid IN (SELECT value FROM json_each(?)) AND expires < ?`
+	)
+	now := int64(throttle.Now())
+	var encoded []byte
+	if err := b.db.QueryRowContext(ctx, selectExpired, now).Scan(&encoded); err != nil {
+		return err
+	}
+	var expired []int64
+	if err := json.Unmarshal(encoded, &expired); err != nil {
+		return err
+	}
+	return kv.Sweep(ctx, expired, func(chunk []int64) error {
+		rowIDs := jsonArray(chunk)
 		return b.transact(ctx, func(tx *sql.Tx) error {
-			_, err := tx.Exec(`DELETE FROM extauthz_records WHERE rowid IN (SELECT value FROM json_each(?)) AND expires < ?`, string(list), now)
+			_, err := tx.Exec(deleteExpired, rowIDs, now)
 			return err
 		})
 	})
+}
+
+// jsonArray encodes a list as one parameter for json_each, because SQLite has no array type.
+func jsonArray[T string | int64](list []T) string {
+	encoded, _ := json.Marshal(list) // Strings and numbers always encode.
+	return string(encoded)
 }

@@ -1,5 +1,5 @@
-// Package storeurl reads the URL of a store. Neither its errors nor a URL's
-// String ever hold a password.
+// Package storeurl parses the URL of a store. Its errors and URL.String never
+// contain a password, so they are safe to log.
 package storeurl
 
 import (
@@ -22,55 +22,74 @@ type URL struct {
 	Path   string
 	Query  url.Values
 
-	text  string
-	known []string
+	text  string   // as it was written
+	known []string // the parameters that Take was asked for
 }
 
-// shape is scheme, then login and hosts if there is a "//", then path and query.
-var shape = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+]*):(?://(?:([^/?#]*)@)?([^/?#]*))?([^?]*)(?:\?(.*))?$`)
+// urlPattern splits a URL. Unlike url.Parse, it accepts a list of hosts.
+var urlPattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+]*):` + // the scheme
+	`(?://(?:([^/?#]*)@)?([^/?#]*))?` + // the login and the hosts, if there is a "//"
+	`([^?]*)` + // the path
+	`(?:\?(.*))?$`) // the query
+
+const (
+	hostNamePattern = `[\w.-]+|\[[\w:.%]+\]`                                       // a name, an IPv4 address, or an IPv6 address in brackets
+	portPattern     = `[0-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]` // 0 to 65535
+)
+
+var hostPattern = regexp.MustCompile(`^(` + hostNamePattern + `)(:(` + portPattern + `))?$`)
 
 // keepLiteral escapes what url.ParseQuery would misread in a password: it takes
 // a plus for a space, as in a web form, and refuses a semicolon.
 var keepLiteral = strings.NewReplacer("+", "%2B", ";", "%3B")
 
-var errEncode = errors.New("it cannot be read; in a user or password, write / ? # @ % and a space as %2F %3F %23 %40 %25 and %20")
+var errNeedsEscaping = errors.New("it cannot be read; in a user or password, write / ? # @ % and a space as %2F %3F %23 %40 %25 and %20")
 
-// Parse reads text.
+// Parse splits text into its parts. It leaves the scheme, path and parameters for the store to check.
 func Parse(text string) (*URL, error) {
-	parts := shape.FindStringSubmatch(strings.TrimSpace(text))
+	parts := urlPattern.FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
 		return nil, errors.New("it is not a URL; write one such as redis://HOST:6379 or memory: with its colon")
 	}
-	login, path, query := parts[2], parts[4], parts[5]
-	u := &URL{Scheme: strings.ToLower(parts[1]), Host: parts[3], Path: path, text: parts[0]}
-	// An @ after the hosts means that they are really part of a password.
-	if u.Host != "" && strings.ContainsAny(path+query, "@#") {
-		return nil, errEncode
+	u := &URL{
+		Scheme: strings.ToLower(parts[1]),
+		Host:   parts[3],
+		Path:   parts[4],
+		text:   parts[0],
 	}
-	var err error
-	if u.Query, err = url.ParseQuery(keepLiteral.Replace(query)); err != nil {
-		return nil, errEncode
+	login := parts[2]
+	rawQuery := parts[5]
+
+	// An @ or # after the hosts suggests that an unescaped password cut the login
+	// short. What looks like a host would then be part of the password.
+	if u.Host != "" && strings.ContainsAny(u.Path+rawQuery, "@#") {
+		return nil, errNeedsEscaping
 	}
+	query, err := url.ParseQuery(keepLiteral.Replace(rawQuery))
+	if err != nil {
+		return nil, errNeedsEscaping
+	}
+	u.Query = query
 	if login != "" {
+		// The standard library decodes a login only as part of a URL.
 		withLogin, err := url.Parse("//" + login + "@host")
 		if err != nil {
-			return nil, errEncode
+			return nil, errNeedsEscaping
 		}
 		u.User = withLogin.User
 	}
+	// More servers may be given as ?addr=HOST:PORT.
 	for _, host := range u.Query["addr"] {
 		u.Host += "," + host
 	}
 	u.Query.Del("addr")
-	if u.Host != "" && slices.ContainsFunc(strings.Split(u.Host, ","), malformedHost) {
+	if u.Host != "" && slices.ContainsFunc(strings.Split(u.Host, ","), isMalformedHost) {
 		return nil, errors.New("a server is not HOST or HOST:PORT; a login goes before it, as USER:PASSWORD@HOST")
 	}
 	return u, nil
 }
 
-var hostShape = regexp.MustCompile(`^([\w.-]+|\[[\w:.%]+\])(:([0-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?$`)
-
-func malformedHost(host string) bool { return !hostShape.MatchString(host) }
+func isMalformedHost(host string) bool { return !hostPattern.MatchString(host) }
 
 // String names the store, without its login and query.
 func (u *URL) String() string {
@@ -100,18 +119,24 @@ func (u *URL) Take(name string) string {
 	return u.Query.Get(name)
 }
 
-// NoneLeft reports a parameter that has not been taken.
+// NoneLeft returns an error if the URL has a parameter that Take was never asked for.
 func (u *URL) NoneLeft() error {
 	for _, name := range slices.Sorted(maps.Keys(u.Query)) {
-		switch {
-		case slices.Contains(u.known, name):
-		case len(u.known) == 0:
-			return fmt.Errorf("%s takes no parameters; remove them", u.Scheme)
-		case u.Query.Get(name) == "": // it may be the tail of a password with an & in it
-			return fmt.Errorf("a parameter has no value; in a password, write & as %%26. %s takes %s", u.Scheme, strings.Join(u.known, ", "))
-		default:
-			return fmt.Errorf("%q is not a parameter; %s takes %s", name, u.Scheme, strings.Join(u.known, ", "))
+		if !slices.Contains(u.known, name) {
+			return u.unknownParameterError(name)
 		}
 	}
 	return nil
+}
+
+func (u *URL) unknownParameterError(name string) error {
+	if len(u.known) == 0 {
+		return fmt.Errorf("%s takes no parameters; remove them", u.Scheme)
+	}
+	known := strings.Join(u.known, ", ")
+	if u.Query.Get(name) == "" {
+		// The name is not shown, because it may be the end of a password that has an & in it.
+		return fmt.Errorf("a parameter has no value; in a password, write & as %%26. %s takes %s", u.Scheme, known)
+	}
+	return fmt.Errorf("%q is not a parameter; %s takes %s", name, u.Scheme, known)
 }

@@ -29,7 +29,11 @@ func TestURLsAreRead(t *testing.T) {
 }
 
 func TestWrongURLsAreRefused(t *testing.T) {
-	for _, text := range []string{"", "memory", "redis://h:99999", "redis://h:port", "redis://u:a/b@h", "redis://u:1?b@h", "redis://:%zz@h", "redis://a,,b"} {
+	wrong := []string{
+		"", "memory", "redis://h:99999", "redis://h:port",
+		"redis://u:a/b@h", "redis://u:1?b@h", "redis://:%zz@h", "redis://a,,b",
+	}
+	for _, text := range wrong {
 		if _, err := storeurl.Parse(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}
