@@ -42,13 +42,16 @@ and one is rate. Others may be scope, and for or expires. Every row is set, or n
 			spec.Caller = strings.Join(args, "")
 			switch {
 			case list && len(args) == 0:
-				answer, err := admin.Get[admin.List](server.client(), "/v1/overrides", admin.ListQuery{Scope: spec.Scope})
+				query := admin.ListQuery{Scope: spec.Scope}
+				answer, err := admin.Get[admin.List](server.client(), "/v1/overrides", query)
 				return show(cmd, &server, answer, err, printOverrides)
 			case file != "" && len(args) == 0:
-				answer, err := importFile(cmd, server.client(), admin.ImportQuery{Name: file, Scope: spec.Scope, For: spec.For})
+				query := admin.ImportQuery{Name: file, Scope: spec.Scope, For: spec.For}
+				answer, err := importFile(cmd, server.client(), query)
 				return show(cmd, &server, answer, err, printImported)
 			case remove && len(args) == 1:
-				answer, err := admin.Post[admin.Changed](server.client(), "/v1/overrides/remove", admin.Removal{Caller: spec.Caller, Scope: spec.Scope})
+				removal := admin.Removal{Caller: spec.Caller, Scope: spec.Scope}
+				answer, err := admin.Post[admin.Changed](server.client(), "/v1/overrides/remove", removal)
 				return show(cmd, &server, answer, err, printChanged)
 			case spec.Rate != "" && len(args) == 1:
 				answer, err := admin.Post[admin.Changed](server.client(), "/v1/overrides", spec)
@@ -69,37 +72,44 @@ and one is rate. Others may be scope, and for or expires. Every row is set, or n
 	return cmd
 }
 
+// importFile uploads the CSV file that the query names. The name "-" means standard input.
 func importFile(cmd *cobra.Command, client admin.Client, query admin.ImportQuery) (admin.Imported, error) {
 	file := os.Stdin
 	if query.Name != "-" {
-		var err error
-		if file, err = os.Open(query.Name); err != nil {
+		opened, err := os.Open(query.Name)
+		if err != nil {
 			return admin.Imported{}, fmt.Errorf("%w; check the path", err)
 		}
-		defer file.Close()
+		defer opened.Close()
+		file = opened
 	}
-	if info, err := file.Stat(); err == nil && (info.IsDir() || info.Size() > admin.MaxCSVBytes) {
+	info, err := file.Stat()
+	if err == nil && (info.IsDir() || info.Size() > admin.MaxCSVBytes) {
 		return admin.Imported{}, fmt.Errorf("%s is not a file of at most %d MiB; give one that is", query.Name, admin.MaxCSVBytes>>20)
 	}
-	return admin.Upload[admin.Imported](client, http.MethodPost, "/v1/overrides/import", query, &progress{file: file, out: cmd.ErrOrStderr()})
+	body := &progressReader{file: file, out: cmd.ErrOrStderr()}
+	return admin.Upload[admin.Imported](client, http.MethodPost, "/v1/overrides/import", query, body)
 }
 
-// progress says how much of a file has been sent. The server checks it as it comes.
-type progress struct {
+// progressReader prints how many lines of a file have been sent. The server checks
+// the lines as they arrive, so this also shows roughly how far the server has got.
+type progressReader struct {
 	file  io.Reader
 	out   io.Writer
 	lines int
 }
 
-const progressEvery = 50_000
+const linesPerProgressReport = 50_000
 
-func (p *progress) Read(buffer []byte) (int, error) {
+func (p *progressReader) Read(buffer []byte) (int, error) {
 	n, err := p.file.Read(buffer)
 	before := p.lines
-	if p.lines += strings.Count(string(buffer[:n]), "\n"); errors.Is(err, io.EOF) {
+	p.lines += strings.Count(string(buffer[:n]), "\n")
+	milestone := p.lines - p.lines%linesPerProgressReport
+	if errors.Is(err, io.EOF) {
 		fmt.Fprintf(p.out, "Sent all %d lines; waiting for the server.\n", p.lines)
-	} else if p.lines/progressEvery > before/progressEvery {
-		fmt.Fprintf(p.out, "Sent %d lines.\n", p.lines-p.lines%progressEvery)
+	} else if milestone > before {
+		fmt.Fprintf(p.out, "Sent %d lines.\n", milestone)
 	}
 	return n, err
 }
@@ -113,7 +123,8 @@ func printImported(out io.Writer, imported admin.Imported) {
 }
 
 func printChanged(out io.Writer, changed admin.Changed) {
-	caller, where := printable(changed.Caller), printable(cmp.Or(changed.Scope, "every scope"))
+	caller := printable(changed.Caller)
+	where := printable(cmp.Or(changed.Scope, "every scope"))
 	if changed.Rate == "" {
 		fmt.Fprintf(out, "Removed the override that %s had for %s.\n", caller, where)
 	} else {

@@ -33,10 +33,21 @@ type API struct {
 	// Overrides is nil if the store cannot hold them, and NoOverrides then says why.
 	Overrides   *override.Registry
 	NoOverrides error
-	// Status says how the server is, but for its Policy and Overrides.
+	// Status returns the server's status. The API fills in its Policy and Overrides fields.
 	Status func() Status
-	Token  string // empty: none is asked for, which only loopback may do
-	Audit  *zap.Logger
+	// Token is the bearer token that requests must carry. It may be empty only on a local address.
+	Token string
+	// Audit is the log of the changes that are made through the API.
+	Audit *zap.Logger
+}
+
+// audit logs a change. One that failed may still have been made, in whole or in part.
+func (a *API) audit(r *http.Request, what string, err error, fields ...zap.Field) {
+	if err != nil {
+		what = "not confirmed: " + what
+	}
+	fields = append(fields, zap.String("from", r.RemoteAddr), zap.Error(err))
+	a.Audit.Info(what, fields...)
 }
 
 func (a *API) endpoints() []endpoint {
@@ -49,8 +60,12 @@ func (a *API) endpoints() []endpoint {
 		post("/v1/overrides", "Set an override", a.setOverride),
 		post("/v1/overrides/remove", "Remove an override", a.removeOverride),
 		{
-			http.MethodPost, "/v1/overrides/import", "Set every override in a CSV file of up to 128 MiB, or none",
-			reflect.TypeFor[ImportQuery](), reflect.TypeFor[Imported](), answer(MaxCSVBytes, fromQuery[ImportQuery], a.importOverrides),
+			method:   http.MethodPost,
+			path:     "/v1/overrides/import",
+			summary:  "Set every override in a CSV file of up to 128 MiB, or none",
+			request:  reflect.TypeFor[ImportQuery](),
+			response: reflect.TypeFor[Imported](),
+			serve:    jsonHandler(MaxCSVBytes, fromQuery[ImportQuery], a.importOverrides),
 		},
 	}
 }
@@ -64,16 +79,16 @@ func (a *API) Handler() http.Handler {
 		}
 		private.HandleFunc(e.method+" "+e.path, e.serve)
 	}
-	// Not pprof's whole index, whose cmdline would show a store's password.
+	// Only some of pprof's pages are served, because its cmdline page would show a store's password.
 	private.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	for _, name := range []string{"heap", "allocs", "goroutine"} {
 		private.Handle("GET /debug/pprof/"+name, pprof.Handler(name))
 	}
 
-	files, _ := fs.Sub(page, "page") // the directory is embedded
+	files, _ := fs.Sub(page, "page") // The directory is embedded, so this cannot fail.
 	mux := http.NewServeMux()
 	mux.Handle("/", http.FileServerFS(files))
 	mux.Handle("/v1/", a.guard(private))
 	mux.Handle("/debug/", a.guard(private))
-	return confine(mux)
+	return withSecurityHeaders(mux)
 }

@@ -11,6 +11,11 @@ import (
 	"extauthz/internal/top"
 )
 
+const (
+	defaultTopScopes  = 50
+	defaultTopCallers = 10
+)
+
 // TopQuery narrows a report of the top callers.
 type TopQuery struct {
 	Scope   string `json:"scope,omitempty" jsonschema_description:"Default: every scope."`
@@ -30,7 +35,10 @@ func (a *API) top(_ *http.Request, q TopQuery) (Top, error) {
 			return Top{}, err
 		}
 	}
-	return Top{a.Status().Replica, a.Top.Report(q.Scope, int(cmp.Or(q.Scopes, 50)), int(cmp.Or(q.Callers, 10)))}, nil
+	maxScopes := int(cmp.Or(q.Scopes, defaultTopScopes))
+	maxCallers := int(cmp.Or(q.Callers, defaultTopCallers))
+	report := a.Top.Report(q.Scope, maxScopes, maxCallers)
+	return Top{Replica: a.Status().Replica, Report: report}, nil
 }
 
 func (a *API) usage(_ *http.Request, who engine.Who) (engine.Usage, error) {
@@ -39,16 +47,9 @@ func (a *API) usage(_ *http.Request, who engine.Who) (engine.Usage, error) {
 
 func (a *API) reset(r *http.Request, who engine.Who) (engine.Cleared, error) {
 	cleared, err := a.Engine.Reset(who)
-	if cleared.Caller != nil { // even a reset that failed may have changed some counts
+	// A reset that failed is logged too, because it may have changed some counts.
+	if cleared.Caller != nil {
 		a.audit(r, "counts reset", err, zap.Strings("caller", cleared.Caller), zap.String("scope", who.Scope))
 	}
 	return cleared, err
-}
-
-// audit logs a change. One that failed may still have been made, in whole or in part.
-func (a *API) audit(r *http.Request, what string, err error, fields ...zap.Field) {
-	if err != nil {
-		what = "not confirmed: " + what
-	}
-	a.Audit.Info(what, append(fields, zap.String("from", r.RemoteAddr), zap.Error(err))...)
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 )
 
+const addressAdvice = "give the server's --admin-listen address as --admin"
+
 // Client calls a server's admin port.
 type Client struct {
 	Address string // a URL, HOST:PORT or unix:PATH
@@ -27,14 +29,14 @@ func Get[Out, Query any](c Client, path string, query Query) (Out, error) {
 
 // Post calls an operation whose request is a JSON body.
 func Post[Out, In any](c Client, path string, in In) (Out, error) {
-	body, _ := json.Marshal(in) // requests have only strings
+	body, _ := json.Marshal(in) // Requests hold only strings, which always encode.
 	return Upload[Out](c, http.MethodPost, path, noQuery{}, bytes.NewReader(body))
 }
 
 // Upload calls an operation with both a query and a body.
 func Upload[Out, Query any](c Client, method, path string, query Query, body io.Reader) (out Out, err error) {
-	base, client := c.connect()
-	request, err := http.NewRequest(method, base+path+"?"+encodeQuery(query), body)
+	baseURL, client := c.httpClient()
+	request, err := http.NewRequest(method, baseURL+path+"?"+encodeQuery(query), body)
 	if err != nil {
 		return out, fmt.Errorf("--admin cannot be %q; write a URL such as http://127.0.0.1:9193, or unix:PATH", c.Address)
 	}
@@ -42,24 +44,36 @@ func Upload[Out, Query any](c Client, method, path string, query Query, body io.
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	if body != nil {
-		// A refusal that cut a long upload short would read as a broken pipe.
+		// This lets the server refuse before the upload starts. A refusal in the
+		// middle of a long upload would look like a broken pipe.
 		request.Header.Set("Expect", "100-continue")
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return out, fmt.Errorf("no answer from %s: %w; give the server's --admin-listen address as --admin", c.Address, errors.Unwrap(err))
+		return out, fmt.Errorf("no answer from %s: %w; %s", c.Address, errors.Unwrap(err), addressAdvice)
 	}
 	defer response.Body.Close()
-	problem := new(APIError)
-	if response.StatusCode == http.StatusOK && json.NewDecoder(response.Body).Decode(&out) == nil {
-		return out, nil
-	} else if json.NewDecoder(response.Body).Decode(problem) == nil && problem.Message != "" {
-		return out, problem
+	if response.StatusCode == http.StatusOK {
+		err := json.NewDecoder(response.Body).Decode(&out)
+		if err == nil {
+			return out, nil
+		}
 	}
-	return out, fmt.Errorf("%s answered %s, and is not extauthz's admin port; give the server's --admin-listen address as --admin", c.Address, response.Status)
+	return out, c.errorFrom(response)
 }
 
-func (c Client) connect() (base string, client *http.Client) {
+// errorFrom returns the APIError in a response. If there is none, some other server must have answered.
+func (c Client) errorFrom(response *http.Response) error {
+	var apiErr APIError
+	err := json.NewDecoder(response.Body).Decode(&apiErr)
+	if err != nil || apiErr.Message == "" {
+		return fmt.Errorf("%s answered %s, and is not extauthz's admin port; %s", c.Address, response.Status, addressAdvice)
+	}
+	return &apiErr
+}
+
+// httpClient returns the URL that the API's paths are added to, and a client that can reach it.
+func (c Client) httpClient() (base string, client *http.Client) {
 	transport := &http.Transport{
 		DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		ExpectContinueTimeout: time.Second,
@@ -67,7 +81,8 @@ func (c Client) connect() (base string, client *http.Client) {
 	}
 	base = strings.TrimSuffix(c.Address, "/")
 	if path, isUnix := strings.CutPrefix(base, "unix:"); isUnix {
-		base, transport.DialContext = "localhost", func(ctx context.Context, _, _ string) (net.Conn, error) {
+		base = "localhost"
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", path)
 		}
 	}
@@ -82,7 +97,7 @@ func (c Client) connect() (base string, client *http.Client) {
 
 // encodeQuery is the reverse of fromQuery.
 func encodeQuery[Query any](query Query) string {
-	encoded, _ := json.Marshal(query) // queries have only strings
+	encoded, _ := json.Marshal(query) // Every field of a query encodes as a string, so neither call can fail.
 	var fields map[string]string
 	_ = json.Unmarshal(encoded, &fields)
 	values := url.Values{}

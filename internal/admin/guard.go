@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// confine keeps the page to its own files, and out of other sites' frames.
-func confine(next http.Handler) http.Handler {
+// withSecurityHeaders lets the status page load only its own files, and stops other sites from framing it.
+func withSecurityHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; form-action 'none'; base-uri 'none'")
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
@@ -19,31 +19,48 @@ func confine(next http.Handler) http.Handler {
 	})
 }
 
-// guard admits only the operator. With no token, that is whoever is on this
-// machine, but not another website in their browser: its requests carry its
-// Origin, or, if it has pointed its own name at loopback, its Host.
+// guard admits only the operator. With no token, that is anyone on this machine,
+// except another website that is open in their browser. Such a site gives itself
+// away by its Origin header, or by its Host header if it uses DNS rebinding.
 func (a *API) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); {
+		switch {
 		case fromAnotherSite(r):
 			reply(w, http.StatusForbidden, APIError{Message: "another site may not use the admin port; open its own page"})
-		case a.Token == "" && !IsLoopback((&url.URL{Host: r.Host}).Hostname()):
-			reply(w, http.StatusForbidden, APIError{Message: "with no token, the admin port answers only to localhost and loopback addresses; use one, or set --admin-token"})
-		case a.Token != "" && subtle.ConstantTimeCompare([]byte(token), []byte(a.Token)) != 1:
+		case a.Token == "" && !hasLoopbackHost(r):
+			const message = "with no token, the admin port answers only to localhost and loopback addresses; use one, or set --admin-token"
+			reply(w, http.StatusForbidden, APIError{Message: message})
+		case a.Token != "" && !hasToken(r, a.Token):
+			const message = "the admin token is missing or wrong; set EXTAUTHZ_ADMIN_TOKEN to the server's"
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			reply(w, http.StatusUnauthorized, APIError{Message: "the admin token is missing or wrong; set EXTAUTHZ_ADMIN_TOKEN to the server's"})
+			reply(w, http.StatusUnauthorized, APIError{Message: message})
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
+func hasToken(r *http.Request, want string) bool {
+	got := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	return subtle.ConstantTimeCompare([]byte(got), []byte(want)) == 1
+}
+
+func hasLoopbackHost(r *http.Request) bool {
+	target := url.URL{Host: r.Host}
+	return IsLoopback(target.Hostname())
+}
+
 func fromAnotherSite(r *http.Request) bool {
-	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" && site != "none" {
+	site := r.Header.Get("Sec-Fetch-Site")
+	if site != "" && site != "same-origin" && site != "none" {
 		return true
 	}
-	_, host, _ := strings.Cut(r.Header.Get("Origin"), "://")
-	return r.Header.Get("Origin") != "" && host != r.Host
+	origin := r.Header.Get("Origin")
+	if origin == "" {
+		return false
+	}
+	_, originHost, _ := strings.Cut(origin, "://")
+	return originHost != r.Host
 }
 
 // IsLoopback reports whether a host, with no port, is this machine's loopback.

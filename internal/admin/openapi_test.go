@@ -87,8 +87,10 @@ func TestTheOpenAPIDocumentIsValidAndThatOfTheEndpoints(t *testing.T) {
 			"501: the store cannot hold overrides. 503: the store gave no answer.",
 		content{"application/json": {schemaOf(reflect.TypeFor[APIError]())}},
 	}
+	placeholders := strings.NewReplacer("PATHS", string(encode(paths)), "FAILURE", string(encode(failure)))
+	filled := placeholders.Replace(frame) + "\n"
 	var want bytes.Buffer
-	r.Must(json.Indent(&want, []byte(strings.NewReplacer("PATHS", string(encode(paths)), "FAILURE", string(encode(failure))).Replace(frame)+"\n"), "", " "))
+	r.Must(json.Indent(&want, []byte(filled), "", " "))
 	if *update {
 		r.Must(os.WriteFile("page/openapi.json", want.Bytes(), 0o644))
 	}

@@ -55,32 +55,35 @@ type Imported struct {
 	Note    string   `json:"note,omitempty"`
 }
 
-// refuseOverrides answers for all of this file's endpoints where the store can hold none.
+// refuseOverrides replaces every endpoint in this file if the store cannot hold overrides.
 func (a *API) refuseOverrides(w http.ResponseWriter, _ *http.Request) {
 	reply(w, http.StatusNotImplemented, APIError{Message: a.NoOverrides.Error()})
 }
 
-// fromRegistry marks the failures that are the store's.
-func fromRegistry(err error) error {
+// markStoreError wraps a registry's error in engine.ErrStore, unless the request itself was at fault.
+func markStoreError(err error) error {
 	if err == nil || errors.Is(err, override.ErrNotFound) || errors.Is(err, override.ErrTooMany) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", engine.ErrStore, err)
 }
 
-func (a *API) note() string {
+// volatileNote warns if overrides are kept only in this process's memory.
+func (a *API) volatileNote() string {
 	if a.Overrides.Volatile() {
 		return "the store is memory:, so this holds on this replica only, until it restarts"
 	}
 	return ""
 }
 
-func notes(all ...string) string {
-	return strings.Join(slices.DeleteFunc(all, func(note string) bool { return note == "" }), ". Also, ")
+// joinNotes joins the notes that are not empty.
+func joinNotes(notes ...string) string {
+	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+	return strings.Join(notes, ". Also, ")
 }
 
-// others names the caller's overrides of other scopes, which a change to one leaves in force.
-func (a *API) others(caller scope.Caller, except string) string {
+// otherScopesNote lists the caller's overrides in other scopes, because changing one override leaves those in force.
+func (a *API) otherScopesNote(caller scope.Caller, except string) string {
 	var left []string
 	for _, o := range a.Overrides.Of(caller) {
 		if o.Scope != except && !o.Expired(throttle.Now()) {
@@ -99,7 +102,8 @@ func (a *API) listOverrides(r *http.Request, q ListQuery) (List, error) {
 		if q.Scope != "" && o.Scope != q.Scope {
 			continue
 		}
-		if list.Total++; q.Limit == 0 || list.Total <= int(q.Limit) {
+		list.Total++
+		if q.Limit == 0 || list.Total <= int(q.Limit) {
 			list.Overrides = append(list.Overrides, override.SpecOf(o))
 		}
 	}
@@ -111,37 +115,52 @@ func (a *API) setOverride(r *http.Request, spec override.Spec) (Changed, error) 
 	if err != nil {
 		return Changed{}, err
 	}
-	var doubt string
-	if o.Rate.N == 0 && !a.Engine.HasCounted(o.Caller) { // a block that misses would leave a flood running
-		doubt = "nothing is counted for this caller just now; to see how callers are spelt, run: extauthz top"
+	// Blocking a misspelt caller would leave a flood running, so the operator gets a warning.
+	var spellingNote string
+	isBlock := o.Rate.N == 0
+	if isBlock && !a.Engine.HasCounted(o.Caller) {
+		spellingNote = "nothing is counted for this caller just now; to see how callers are spelt, run: extauthz top"
 	}
-	spec, err = override.SpecOf(o), fromRegistry(a.Overrides.Set(r.Context(), o))
-	a.audit(r, "override set", err, zap.String("caller", spec.Caller), zap.String("scope", spec.Scope),
-		zap.String("rate", spec.Rate), zap.String("expires", spec.Expires))
-	return Changed{spec, notes(doubt, a.others(o.Caller, o.Scope), a.note())}, err
+
+	err = a.Overrides.Set(r.Context(), o)
+	err = markStoreError(err)
+	stored := override.SpecOf(o)
+	a.audit(r, "override set", err, zap.String("caller", stored.Caller), zap.String("scope", stored.Scope),
+		zap.String("rate", stored.Rate), zap.String("expires", stored.Expires))
+	note := joinNotes(spellingNote, a.otherScopesNote(o.Caller, o.Scope), a.volatileNote())
+	return Changed{Spec: stored, Note: note}, err
 }
 
 func (a *API) removeOverride(r *http.Request, removal Removal) (Changed, error) {
 	caller := a.Engine.Policy().FormerCaller(removal.Caller)
-	err := fromRegistry(a.Overrides.Remove(r.Context(), caller, removal.Scope))
-	others := a.others(caller, removal.Scope)
+	err := a.Overrides.Remove(r.Context(), caller, removal.Scope)
+	err = markStoreError(err)
+	note := a.otherScopesNote(caller, removal.Scope)
 	if errors.Is(err, override.ErrNotFound) {
-		return Changed{}, fmt.Errorf("%w; %s", err, notes("give the caller and scope as extauthz override --list shows them", others))
+		advice := joinNotes("give the caller and scope as extauthz override --list shows them", note)
+		return Changed{}, fmt.Errorf("%w; %s", err, advice)
 	}
 	a.audit(r, "override removed", err, zap.Stringer("caller", caller), zap.String("scope", removal.Scope))
-	return Changed{override.Spec{Caller: caller.String(), Scope: removal.Scope}, others}, err
+	removed := override.Spec{Caller: caller.String(), Scope: removal.Scope}
+	return Changed{Spec: removed, Note: note}, err
 }
 
 func (a *API) importOverrides(r *http.Request, q ImportQuery) (Imported, error) {
 	name := cmp.Or(q.Name, "body")
-	sheet, err := override.ReadCSV(name, r.Body, override.Spec{Scope: q.Scope, For: q.For}, a.Engine.Policy())
+	defaults := override.Spec{Scope: q.Scope, For: q.For}
+	sheet, err := override.ReadCSV(name, r.Body, defaults, a.Engine.Policy())
 	if err != nil {
 		return Imported{}, err
 	}
 	if sheet.Problems != nil {
-		return Imported{}, &APIError{"the file has mistakes, so no override was set", sheet.Problems, http.StatusUnprocessableEntity}
+		return Imported{}, &APIError{
+			Message: "the file has mistakes, so no override was set",
+			Lines:   sheet.Problems,
+			status:  http.StatusUnprocessableEntity,
+		}
 	}
-	err = fromRegistry(a.Overrides.Set(r.Context(), sheet.Overrides...))
+	err = a.Overrides.Set(r.Context(), sheet.Overrides...)
+	err = markStoreError(err)
 	a.audit(r, "overrides imported", err, zap.String("file", name), zap.Int("overrides", len(sheet.Overrides)))
-	return Imported{len(sheet.Overrides), sheet.Ignored, a.note()}, err
+	return Imported{Set: len(sheet.Overrides), Ignored: sheet.Ignored, Note: a.volatileNote()}, err
 }

@@ -11,13 +11,13 @@ import (
 	"extauthz/internal/store"
 )
 
-// Status is how one replica is.
+// Status describes the state of one replica.
 type Status struct {
 	Version   string          `json:"version"`
 	Replica   string          `json:"replica"`
 	Shadow    bool            `json:"shadow"`
 	Stores    []store.Health  `json:"stores"`
-	Signs     []Sign          `json:"signs" jsonschema_description:"The signs of a wrong set-up that have been seen."`
+	Signs     []Sign          `json:"signs" jsonschema_description:"The symptoms of a wrong set-up that have been seen."`
 	File      string          `json:"file" jsonschema_description:"The policy file; empty under --rate."`
 	LoadedAt  time.Time       `json:"loaded_at"`
 	Broken    diagnostic.List `json:"reload_errors,omitempty" jsonschema_description:"Why a later file is not in force."`
@@ -25,14 +25,14 @@ type Status struct {
 	Overrides int             `json:"overrides"`
 }
 
-// Sign is one kind of sign of a wrong set-up.
+// Sign is one symptom of a wrong set-up, and how often it has been seen. The API and the metrics call a symptom a sign.
 type Sign struct {
 	Sign   string `json:"sign"`
 	Count  uint64 `json:"count"`
 	Advice string `json:"advice"`
 }
 
-// Policy sums up the policy in force. It is not the file, which may hold passwords and secret callers.
+// Policy sums up the policy in force. The file itself is not served, because it may hold passwords and secret callers.
 type Policy struct {
 	Identities []string `json:"identities"`
 	Always     []string `json:"always"`
@@ -55,21 +55,23 @@ type Limit struct {
 
 func (a *API) status(*http.Request, noQuery) (Status, error) {
 	status := a.Status()
-	if status.Policy = summarise(a.Engine.Policy()); a.Overrides != nil {
+	status.Policy = summarise(a.Engine.Policy())
+	if a.Overrides != nil {
 		status.Overrides = a.Overrides.Len()
 	}
 	return status, nil
 }
 
-func summarise(p *scope.Policy) Policy {
-	names := func(scopes []*scope.Scope) []string {
-		list := make([]string, len(scopes))
-		for i, s := range scopes {
-			list[i] = s.Name
-		}
-		return list
+func scopeNames(scopes []*scope.Scope) []string {
+	names := make([]string, len(scopes))
+	for i, s := range scopes {
+		names[i] = s.Name
 	}
-	summary := Policy{Always: names(p.Always), Default: names(p.Default)}
+	return names
+}
+
+func summarise(p *scope.Policy) Policy {
+	summary := Policy{Always: scopeNames(p.Always), Default: scopeNames(p.Default)}
 	for _, identity := range p.Identities {
 		summary.Identities = append(summary.Identities, identity.Name)
 	}
@@ -82,10 +84,15 @@ func summarise(p *scope.Policy) Policy {
 }
 
 func summariseRule(p *scope.Policy, rule *scope.Rule) Limit {
-	l := rule.Limit
 	limit := Limit{
-		Scope: l.Scope, Rate: l.String(), By: l.By, Algorithm: l.Algorithm.String(), Shadow: l.Shadow, Store: l.Store,
-		Plans: map[string]string{}, Callers: len(rule.Callers),
+		Scope:     rule.Limit.Scope,
+		Rate:      rule.Limit.String(),
+		By:        rule.Limit.By,
+		Algorithm: rule.Limit.Algorithm.String(),
+		Shadow:    rule.Limit.Shadow,
+		Store:     rule.Limit.Store,
+		Plans:     map[string]string{},
+		Callers:   len(rule.Callers),
 	}
 	for plan, rate := range rule.Plans {
 		limit.Plans[plan] = rate.String()

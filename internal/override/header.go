@@ -14,18 +14,19 @@ import (
 	"extauthz/internal/scope"
 )
 
-// maxTitleLines is how many lines may stand above the header.
+// maxTitleLines is how many lines are searched for the header, because a title may stand above it.
 const maxTitleLines = 20
 
 // header says what a file's columns mean.
 type header struct {
 	separator rune
-	width     int
-	columns   map[string]int // by meaning
-	identity  string         // of the caller column; empty if its cells are IDENTITY=VALUE
+	width     int            // the number of columns
+	columns   map[string]int // from a column's meaning to its position
+	// identity is the one that the caller column is named after. It is empty if the cells are IDENTITY=VALUE.
+	identity string
 }
 
-// meanings has each heading without its case, spaces and punctuation.
+// meanings maps a normalised heading to what its column holds.
 var meanings = map[string]string{
 	"caller": "caller", "scope": "scope", "for": "for", "duration": "for",
 	"rate": "rate", "limit": "rate", "ratelimit": "rate", "period": "period", "window": "period",
@@ -34,51 +35,75 @@ var meanings = map[string]string{
 
 var punctuation = strings.NewReplacer(" ", "", "\u00a0", "", "_", "", "-", "")
 
-func plain(heading string) string {
+// normaliseHeading removes differences of case, spacing and punctuation.
+func normaliseHeading(heading string) string {
 	return punctuation.Replace(strings.ToLower(strings.TrimSpace(heading)))
 }
 
-// findHeader reads up to the first line that has a rate column beside another, and returns its number.
-func (r *sheetReader) findHeader(text *bufio.Reader) (line int, err error) {
-	for line = 1; line <= maxTitleLines && err == nil; line++ {
-		var content []byte
-		if content, err = text.ReadSlice('\n'); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
+// findHeader reads up to and including the header, and returns its line number.
+// If there is no header, it adds a problem to the sheet.
+func (r *sheetReader) findHeader(text *bufio.Reader) (int, error) {
+	for line := 1; line <= maxTitleLines; line++ {
+		content, err := text.ReadSlice('\n')
+		// The search ends with the file, or with a line that is too long for the buffer.
+		isLastLine := errors.Is(err, io.EOF) || errors.Is(err, bufio.ErrBufferFull)
+		if err != nil && !isLastLine {
 			return 0, err
 		}
 		if bytes.ContainsRune(bytes.TrimSpace(content), '\r') {
 			r.fail(line, "its lines end with a carriage return alone; save it as plain CSV, not as Macintosh CSV")
 			return 0, nil
 		}
-		for _, separator := range ",;\t|" {
-			headings, _ := newCSVReader(strings.NewReader(string(content)), separator).Read()
-			for _, heading := range headings {
-				if len(headings) > 1 && meanings[plain(heading)] == "rate" {
-					r.readHeader(line, separator, headings)
-					return line, nil
-				}
-			}
+		separator, headings, isHeader := splitHeader(string(content))
+		if isHeader {
+			r.readHeader(line, separator, headings)
+			return line, nil
+		}
+		if isLastLine {
+			break
 		}
 	}
 	r.fail(1, "no header with a rate column was found; start the file with a line such as user,rate")
 	return 0, nil
 }
 
+// splitHeader tries each separator on a line. The line is a header if one of them
+// gives a rate column and at least one other column.
+func splitHeader(line string) (separator rune, headings []string, isHeader bool) {
+	for _, separator := range ",;\t|" {
+		// The error is ignored, because a wrong separator or a title often makes the line invalid CSV.
+		headings, _ := newCSVReader(strings.NewReader(line), separator).Read()
+		if len(headings) > 1 && slices.ContainsFunc(headings, isRateHeading) {
+			return separator, headings, true
+		}
+	}
+	return 0, nil, false
+}
+
+func isRateHeading(heading string) bool {
+	return meanings[normaliseHeading(heading)] == "rate"
+}
+
+// readHeader works out what each column means.
 func (r *sheetReader) readHeader(line int, separator rune, headings []string) {
 	r.header = header{separator: separator, width: len(headings), columns: map[string]int{}}
 	for at, heading := range headings {
-		meaning := meanings[plain(heading)]
-		if identity := identityOf(r.policy, plain(heading)); meaning == "" && identity != "" {
-			meaning, r.identity = "caller", identity
+		normalised := normaliseHeading(heading)
+		meaning := meanings[normalised]
+		if meaning == "" {
+			identity := identityOf(r.policy, normalised)
+			if identity == "" {
+				r.readUnknownHeading(line, heading)
+				continue
+			}
+			meaning = "caller"
+			r.identity = identity
 		}
 		if earlier, taken := r.columns[meaning]; taken {
 			r.fail(line, fmt.Sprintf("both %.40q and %.40q could give the %s; keep one", headings[earlier], heading, meaning))
-		} else if meaning != "" {
-			r.columns[meaning] = at
-		} else if near := misspelt(plain(heading)); near != "" {
-			r.fail(line, fmt.Sprintf("%.40q is not a column; did you mean %q? If not, remove it", heading, near))
-		} else if plain(heading) != "" {
-			r.Ignored = append(r.Ignored, strings.TrimSpace(heading))
+			continue
 		}
+		r.columns[meaning] = at
 	}
 	if _, found := r.columns["caller"]; !found {
 		names := []string{"caller"}
@@ -89,26 +114,58 @@ func (r *sheetReader) readHeader(line int, separator rune, headings []string) {
 	}
 }
 
-// identityOf takes user, user_id and username for the identity user.
+// readUnknownHeading ignores a column, unless it seems to be meant as a scope or an
+// expiry. Ignoring that would make the overrides apply more widely or last longer than intended.
+func (r *sheetReader) readUnknownHeading(line int, heading string) {
+	normalised := normaliseHeading(heading)
+	if meaning := likelyMeaning(normalised); meaning != "" {
+		r.fail(line, fmt.Sprintf("%.40q is not a column; did you mean %q? If not, remove it", heading, meaning))
+		return
+	}
+	if normalised != "" {
+		r.Ignored = append(r.Ignored, strings.TrimSpace(heading))
+	}
+}
+
+// identityOf returns the identity that a normalised heading names, or "".
+// For example, the headings user, user_id and username all name the identity user.
 func identityOf(policy *scope.Policy, heading string) string {
 	for _, identity := range policy.Identities {
-		if suffix, found := strings.CutPrefix(heading, plain(identity.Name)); found && (suffix == "" || suffix == "id" || suffix == "name") {
+		name := normaliseHeading(identity.Name)
+		switch heading {
+		case name, name + "id", name + "name":
 			return identity.Name
 		}
 	}
 	return ""
 }
 
-// misspelt finds a heading that, if ignored, would make overrides wider or longer than meant.
-func misspelt(heading string) string {
-	if slices.Contains([]string{"end", "ends", "enddate", "endsat", "endtime", "validto", "ttl"}, heading) {
+// likelyMeaning returns "scope" or "expires" if a normalised heading seems to mean that, and otherwise "".
+func likelyMeaning(heading string) string {
+	switch heading {
+	case "end", "ends", "enddate", "endsat", "endtime", "validto", "ttl":
 		return "expires"
 	}
 	for known, meaning := range meanings {
-		if (meaning == "scope" || meaning == "expires") &&
-			(strings.Contains(heading, known[:5]) || len(heading) < 20 && levenshtein.ComputeDistance(heading, known) == 1) {
+		if meaning != "scope" && meaning != "expires" {
+			continue
+		}
+		if resemblesHeading(heading, known) {
 			return meaning
 		}
 	}
 	return ""
+}
+
+// resemblesHeading reports whether heading contains the start of known, or is one typo away from it.
+func resemblesHeading(heading, known string) bool {
+	const (
+		stemLength = 5
+		// A heading of this length cannot be a typo of a known one, so its edit distance is not computed.
+		tooLongForTypo = 20
+	)
+	if strings.Contains(heading, known[:stemLength]) {
+		return true
+	}
+	return len(heading) < tooLongForTypo && levenshtein.ComputeDistance(heading, known) == 1
 }
