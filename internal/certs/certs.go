@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 )
 
-// Files names the PEM files. Each may be empty, Cert and Key only together.
+// Files names the PEM files. All are optional, but Cert and Key must be given together.
 type Files struct {
 	CA, Cert, Key string
 }
@@ -34,15 +34,17 @@ func (f Files) load() (certificates []tls.Certificate, authorities *x509.CertPoo
 		if err != nil {
 			return nil, nil, fmt.Errorf("CA: %w", err)
 		}
-		if authorities = x509.NewCertPool(); !authorities.AppendCertsFromPEM(pem) {
+		authorities = x509.NewCertPool()
+		foundAny := authorities.AppendCertsFromPEM(pem)
+		if !foundAny {
 			return nil, nil, fmt.Errorf("CA %s holds no certificate; give a PEM file", f.CA)
 		}
 	}
 	return certificates, authorities, nil
 }
 
-// ClientConfig trusts the CA as it is now, or without one the system's, and
-// presents the certificate as it is at each handshake.
+// ClientConfig returns the TLS settings of a client. The CA is read once, and
+// without one the system's CAs are trusted. The certificate is read at each handshake.
 func (f Files) ClientConfig() (*tls.Config, error) {
 	_, authorities, err := f.load()
 	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities}
@@ -55,29 +57,40 @@ func (f Files) ClientConfig() (*tls.Config, error) {
 	return config, err
 }
 
-// ServerConfig presents the certificate, and with a CA demands one from each
-// client. While the files are broken or half replaced, the last good ones serve.
+// ServerConfig returns the TLS settings of a server. With a CA, every client must
+// present a certificate. The files are read at each handshake. While they are
+// broken or half replaced, the last good settings stay in use.
 func (f Files) ServerConfig(log *zap.Logger) (*tls.Config, error) {
-	var current atomic.Pointer[tls.Config]
-	reload := func() error {
-		certificates, authorities, err := f.load()
-		if err != nil {
-			return err
-		}
-		config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: certificates, ClientCAs: authorities}
-		if authorities != nil {
-			config.ClientAuth = tls.RequireAndVerifyClientCert
-		}
-		current.Store(config)
-		return nil
-	}
 	if f.Cert == "" && f.Key == "" {
 		return nil, errors.New("a client CA needs TLS; give a certificate and its key too")
 	}
-	return &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		if err := reload(); err != nil {
+	initial, err := f.loadServerConfig()
+	if err != nil {
+		return nil, err
+	}
+	var lastGood atomic.Pointer[tls.Config]
+	lastGood.Store(initial)
+
+	reload := func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		config, err := f.loadServerConfig()
+		if err != nil {
 			log.Warn("the TLS files cannot be read, so the last good ones serve", zap.Error(err))
+			return lastGood.Load(), nil
 		}
-		return current.Load(), nil
-	}}, reload()
+		lastGood.Store(config)
+		return config, nil
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: reload}, nil
+}
+
+func (f Files) loadServerConfig() (*tls.Config, error) {
+	certificates, authorities, err := f.load()
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: certificates, ClientCAs: authorities}
+	if authorities != nil {
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	return config, nil
 }

@@ -21,11 +21,12 @@ func IsLocal(address string) bool {
 	return strings.HasPrefix(address, "unix:") || admin.IsLoopback(host)
 }
 
-// listen opens HOST:PORT or unix:PATH.
+// listen opens HOST:PORT or unix:PATH. Its errors name flag as the setting to correct.
 func listen(flag, address string) (net.Listener, error) {
 	network := "tcp"
 	if path, isUnix := strings.CutPrefix(address, "unix:"); isUnix {
-		network, address = "unix", strings.TrimPrefix(path, "//")
+		network = "unix"
+		address = strings.TrimPrefix(path, "//")
 		removeStaleSocket(address)
 	} else if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, fmt.Errorf("%s cannot be %q; write HOST:PORT, :PORT for every interface, or unix:PATH", flag, address)
@@ -39,13 +40,17 @@ func listen(flag, address string) (net.Listener, error) {
 
 // removeStaleSocket removes the socket that a killed server left behind.
 func removeStaleSocket(path string) {
-	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != fs.ModeSocket {
+	info, err := os.Lstat(path)
+	if err != nil || info.Mode().Type() != fs.ModeSocket {
 		return
 	}
 	conn, err := net.Dial("unix", path)
 	if err == nil {
+		// A running server still uses the socket.
 		_ = conn.Close()
-	} else if errors.Is(err, syscall.ECONNREFUSED) {
-		_ = os.Remove(path) // if it stays, listening says so
+		return
+	}
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		_ = os.Remove(path) // If this fails, net.Listen reports that the address is in use.
 	}
 }

@@ -2,22 +2,27 @@ package top
 
 import "time"
 
+// A history covers the last ten minutes, in steps of five seconds.
 const (
-	step  = 5 * time.Second
-	steps = 120
+	stepLength = 5 * time.Second
+	stepCount  = 120
 )
 
-// history counts requests in each of the last steps, in a ring.
-type history [steps]struct {
-	step             int32 // since the start
-	allowed, refused uint32
+// history is a ring buffer that counts the requests in each recent step.
+type history [stepCount]stepTotals
+
+type stepTotals struct {
+	step    int32 // counted from the tracker's start
+	allowed uint32
+	refused uint32
 }
 
 func (h *history) add(elapsed time.Duration, refused bool) {
-	now := int32(elapsed / step)
-	slot := &h[now%steps]
-	if slot.step < now {
-		slot.step, slot.allowed, slot.refused = now, 0, 0
+	current := int32(elapsed / stepLength)
+	slot := &h[current%stepCount]
+	if slot.step < current {
+		// The slot still holds a step from an earlier turn of the ring.
+		*slot = stepTotals{step: current}
 	}
 	if refused {
 		slot.refused++
@@ -26,12 +31,22 @@ func (h *history) add(elapsed time.Duration, refused bool) {
 	}
 }
 
+// series returns the totals of each recent step, the oldest first.
 func (h *history) series(elapsed time.Duration) (allowed, refused []uint32) {
-	allowed, refused = make([]uint32, steps), make([]uint32, steps)
+	allowed = make([]uint32, stepCount)
+	refused = make([]uint32, stepCount)
+	current := int32(elapsed / stepLength)
 	for _, slot := range h {
-		if at := steps - 1 - (int32(elapsed/step) - slot.step); at >= 0 && at < steps && slot.allowed+slot.refused > 0 {
-			allowed[at], refused[at] = slot.allowed, slot.refused
+		if slot.allowed+slot.refused == 0 {
+			continue // An unused slot would otherwise overwrite the totals of step 0.
 		}
+		age := current - slot.step
+		if age < 0 || age >= stepCount {
+			continue
+		}
+		at := stepCount - 1 - age
+		allowed[at] = slot.allowed
+		refused[at] = slot.refused
 	}
 	return allowed, refused
 }

@@ -22,8 +22,11 @@ func watch() (*top.Tracker, func(user string, refused bool)) {
 	var d engine.Decision
 	return tracker, func(user string, refused bool) {
 		p.Resolve(&scope.Described{Claims: map[string]string{"sub": user}}, nil, &d.Resolution)
-		if d.At, d.Status = time.Now(), http.StatusOK; refused {
-			d.Status, d.Limits.Charges[1].Retry = http.StatusTooManyRequests, 1
+		d.At = time.Now()
+		d.Status = http.StatusOK
+		if refused {
+			d.Status = http.StatusTooManyRequests
+			d.Limits.Charges[1].Retry = 1
 		}
 		tracker.Decided(context.Background(), &d)
 	}
