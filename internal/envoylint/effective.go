@@ -21,19 +21,38 @@ func (s statements) says() bool {
 	return slices.ContainsFunc(scope.RouteKeys, func(name string) bool { return s[name].value.present() })
 }
 
+func (s statements) firstKey() node {
+	var first node
+	for _, said := range s {
+		first = firstInFile(first, said.key)
+	}
+	return first
+}
+
+// values returns what each key says, without its position in the file.
+func (s statements) values() map[string]string {
+	values := map[string]string{}
+	for name, said := range s {
+		values[name] = said.value.joined()
+	}
+	return values
+}
+
 func readStatements(mapping node, prefix string) statements {
 	found := statements{}
 	for key, value := range mapping.pairs() {
-		if name, ours := strings.CutPrefix(key.Value, prefix); ours {
+		name, ours := strings.CutPrefix(key.Value, prefix)
+		if ours {
 			found[name] = statement{key, value}
 		}
 	}
 	return found
 }
 
-// settings are those of one ext_authz filter on one route.
+// settings are those of one filter on one route.
 type settings struct {
 	disabled   bool
+	perRoute   node       // the most specific level's configuration
 	extensions statements // context_extensions
 	body       node       // with_request_body
 }
@@ -48,12 +67,14 @@ func (r route) settingsOf(f *filter) settings {
 		if !entry.present() {
 			continue
 		}
-		var perRoute node
-		perRoute, leftOut = unwrapPerRoute(entry)
-		if perRoute.at("disabled").present() || perRoute.at("check_settings").present() {
+		perRoute, disabledHere := unwrapPerRoute(entry)
+		leftOut = disabledHere
+		// Only ext_authz merges its levels, so only there does an empty one change nothing.
+		if f.kind != extAuthz || perRoute.at("disabled").present() || perRoute.at("check_settings").present() {
 			merged.disabled = perRoute.at("disabled").isTrue()
 			merged.body = perRoute.at("check_settings", "with_request_body")
 		}
+		merged.perRoute = perRoute
 		maps.Copy(merged.extensions, extensionsOf(perRoute))
 	}
 	merged.disabled = merged.disabled || leftOut
@@ -100,7 +121,8 @@ func (r route) placesOf(extensions statements) []place {
 		{"context_extensions", "", extensions},
 	}
 	for _, resource := range metadataOf(r.node, scope.GatewayNamespace).at("resources").items() {
-		places = append(places, place{"the annotations", scope.GatewayNamespace, readStatements(resource.at("annotations"), scope.GatewayPrefix)})
+		said := readStatements(resource.at("annotations"), scope.GatewayPrefix)
+		places = append(places, place{"the annotations", scope.GatewayNamespace, said})
 	}
 	return places
 }
@@ -109,69 +131,12 @@ func (p place) sentBy(f *filter) bool {
 	return p.namespace == "" || f.at("route_metadata_context_namespaces").lists(p.namespace)
 }
 
-// earlierRoutes holds the routes of a virtual host that go by the path alone.
-type earlierRoutes struct {
-	prefixes, paths map[string]node
-}
-
-func newEarlierRoutes() earlierRoutes {
-	return earlierRoutes{prefixes: map[string]node{}, paths: map[string]node{}}
-}
-
-func (e earlierRoutes) add(route node) {
-	match := route.at("match")
-	for key := range match.pairs() {
-		if !slices.Contains(pathFields, strings.ToLower(strings.ReplaceAll(key.Value, "_", ""))) {
-			return // it has a further condition
+// saidTo returns the statements that extauthz takes the route from, when f calls it.
+func (r route) saidTo(f *filter) statements {
+	for _, p := range r.placesOf(r.settingsOf(f).extensions) {
+		if p.said.says() && p.sentBy(f) {
+			return p.said
 		}
 	}
-	regex := match.at("safe_regex", "regex").text()
-	switch separated := match.at("path_separated_prefix"); {
-	case separated.present():
-		e.paths[separated.text()] = route
-		e.prefixes[separated.text()+"/"] = route
-	case match.at("path").present():
-		e.paths[match.at("path").text()] = route
-	case match.at("prefix").present():
-		e.prefixes[match.at("prefix").text()] = route
-	case regex == ".*" || regex == "/.*":
-		e.prefixes["/"] = route
-	}
-}
-
-var pathFields = []string{"prefix", "path", "pathseparatedprefix", "saferegex", "casesensitive"}
-
-// hider returns an earlier route that takes every request of this one, if there is one.
-func (e earlierRoutes) hider(route node) node {
-	match := route.at("match")
-	switch separated := match.at("path_separated_prefix"); {
-	case match.at("connect_matcher").present():
-		return node{}
-	case strings.EqualFold(match.at("case_sensitive").text(), "false"):
-	case separated.present() && !e.takesPath(separated.text()).present():
-		return node{}
-	case separated.present():
-		return e.takesAllUnder(separated.text() + "/")
-	case match.at("path").present():
-		return e.takesPath(match.at("path").text())
-	case match.at("prefix").text() != "":
-		return e.takesAllUnder(match.at("prefix").text())
-	}
-	return e.takesAllUnder("/")
-}
-
-func (e earlierRoutes) takesPath(path string) node {
-	if route := e.paths[path]; route.present() {
-		return route
-	}
-	return e.takesAllUnder(path)
-}
-
-func (e earlierRoutes) takesAllUnder(prefix string) node {
-	for end := range len(prefix) + 1 {
-		if route := e.prefixes[prefix[:end]]; route.present() {
-			return route
-		}
-	}
-	return node{}
+	return nil
 }

@@ -2,7 +2,6 @@ package envoylint
 
 import (
 	"slices"
-	"strings"
 
 	"extauthz/internal/scope"
 )
@@ -20,17 +19,21 @@ func (c *checker) checkSource(m *manager, f *filter, id scope.IdentityID, source
 	if header := source.Header(); header != "" {
 		c.checkSent(f, header, identity)
 	}
+	c.checkKeyIsKept(m, f, source, identity)
 	mode := m.at("forward_client_cert_details")
 	switch {
 	case source.Kind == scope.FromHeader:
-		c.checkHeader(m, f, id, source)
+		c.checkHeader(m, f, id, source.Name)
 	case source.Kind == scope.FromClaim:
 		c.checkClaims(m, f, identity)
 	case source.Header() == "x-forwarded-client-cert" && mode.text() == "ALWAYS_FORWARD_ONLY":
 		c.fail(mode, "a client can forge x-forwarded-client-cert, and so choose its %s; use SANITIZE_SET or APPEND_FORWARD", identity)
 	}
 	jwt := firstOfKind(m.before(f), jwtAuthn)
-	if id == c.policy.User && jwt != nil && (source.Kind == scope.FromClaim || jwt.effectOn(source.Name) == sets) {
+	if id != c.policy.User || jwt == nil {
+		return
+	}
+	if source.Kind == scope.FromClaim || source.Kind == scope.FromHeader && jwt.setsByName(source.Name) {
 		c.checkBearer(jwt)
 	}
 }
@@ -67,7 +70,8 @@ func (c *checker) checkBearer(jwt *filter) {
 
 // checkSent checks that the filter does not hold a header back.
 func (c *checker) checkSent(f *filter, header, neededBy string) {
-	if list, fix := f.drops(header); list.present() {
+	list, fix := f.drops(header)
+	if list.present() {
 		c.fail(list, "this list keeps %s from extauthz, and %s needs it; %s", header, neededBy, fix)
 	}
 }
@@ -81,27 +85,4 @@ func (f *filter) drops(header string) (list node, fix string) {
 		return disallowed, "take it out of disallowed_headers"
 	}
 	return node{}, ""
-}
-
-// preflightHeaders are those by which extauthz knows a true CORS preflight.
-var preflightHeaders = []string{"origin", "access-control-request-method", "authorization", "cookie", "content-type", "content-length"}
-
-func (c *checker) checkBrowsers(m *manager, f *filter) {
-	if firstOfKind(m.after(f), "Cors") != nil && !f.isIstioCustom() { // whose place Istio fixes
-		c.warn(f.node, "the cors filter comes after this one, so a page's script cannot read a 429; put the cors filter first")
-	}
-	dropped := slices.DeleteFunc(slices.Clone(preflightHeaders), func(header string) bool {
-		list, _ := f.drops(header)
-		return !list.present()
-	})
-	blind := slices.Contains(dropped, preflightHeaders[0]) || slices.Contains(dropped, preflightHeaders[1])
-	switch {
-	case len(dropped) == 0:
-	case blind && c.policy.ExemptPreflight:
-		c.checkSent(f, dropped[0], "exempt.preflight")
-	case blind && firstOfKind(m.before(f), "Cors") == nil:
-		c.warn(f.node, "extauthz cannot tell a CORS preflight, so browsers spend the anonymous limits; let this filter send %s", strings.Join(dropped, ", "))
-	case !blind:
-		c.warn(f.node, "extauthz may take a call with credentials or a body for a CORS preflight; let this filter send %s", strings.Join(dropped, ", "))
-	}
 }

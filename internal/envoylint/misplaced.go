@@ -56,8 +56,9 @@ var dropSeparators = strings.NewReplacer("_", "", "-", "")
 
 // checkForeign looks for what was meant for us in the metadata of another namespace.
 func (c *checker) checkForeign(namespace, said node, hasOurs bool) {
-	// Such as ext_authz, or the filter's own name.
-	lookalike := strings.Contains(strings.ToLower(dropSeparators.Replace(namespace.Value)), scope.RouteNamespace)
+	// People write ext_authz, or the filter's own name.
+	bare := strings.ToLower(dropSeparators.Replace(namespace.Value))
+	lookalike := strings.Contains(bare, scope.RouteNamespace)
 	switch {
 	case lookalike && readStatements(said, "").says():
 		c.fail(namespace, "extauthz reads no metadata under %q; write %s", namespace.Value, scope.RouteNamespace)

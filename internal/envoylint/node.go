@@ -2,7 +2,6 @@ package envoylint
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +25,10 @@ func (n node) text() string {
 	return n.Value
 }
 
-func (n node) isTrue() bool { return strings.EqualFold(n.text(), "true") }
+// is reports whether the node has this text, in either case.
+func (n node) is(text string) bool { return strings.EqualFold(n.text(), text) }
+
+func (n node) isTrue() bool { return n.is("true") }
 
 // pairs yields a mapping's keys and values.
 func (n node) pairs() iter.Seq2[node, node] {
@@ -114,9 +116,11 @@ func (n node) duration(otherwise time.Duration) time.Duration {
 // unwrap returns a typed configuration's fields, and the last part of its type's name.
 // A TypedStruct holds both one level down.
 func (n node) unwrap() (fields node, typeName string) {
-	fields, url := n, n.at("@type").text()
+	fields = n
+	url := n.at("@type").text()
 	if strings.HasSuffix(url, ".TypedStruct") {
-		fields, url = n.at("value"), n.at("type_url").text()
+		fields = n.at("value")
+		url = n.at("type_url").text()
 	}
 	return fields, url[strings.LastIndexByte(url, '.')+1:]
 }
@@ -153,35 +157,4 @@ func (n node) find(wanted func(node) bool) (found []node) {
 // has is a test, for find, of whether a mapping has a field.
 func has(field string) func(node) bool {
 	return func(n node) bool { return n.at(field).present() }
-}
-
-// listMatches applies one of Envoy's ListStringMatchers to a lower-case name.
-func (n node) listMatches(name string) bool {
-	return slices.ContainsFunc(n.at("patterns").items(), func(matcher node) bool { return matcher.matches(name) })
-}
-
-var stringTests = map[string]func(name, part string) bool{
-	"exact":    func(name, part string) bool { return name == part },
-	"prefix":   strings.HasPrefix,
-	"suffix":   strings.HasSuffix,
-	"contains": strings.Contains,
-}
-
-// matches applies one of Envoy's StringMatchers to a lower-case name.
-func (n node) matches(name string) bool {
-	if regex := n.at("safe_regex", "regex"); regex.present() {
-		matched, _ := regexp.MatchString("^(?:"+regex.text()+")$", name)
-		return matched
-	}
-	for kind, test := range stringTests {
-		part := n.at(kind)
-		if !part.present() {
-			continue
-		}
-		if n.at("ignore_case").isTrue() {
-			return test(name, strings.ToLower(part.text()))
-		}
-		return test(name, part.text())
-	}
-	return false
 }

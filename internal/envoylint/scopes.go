@@ -3,12 +3,10 @@ package envoylint
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"extauthz/internal/scope"
-	"extauthz/internal/symptom"
 )
 
 // redacted is what a dump has for each value of context_extensions.
@@ -18,7 +16,7 @@ const redacted = "[redacted]"
 // take effect on some routes only, so none is judged until all are seen.
 type ledger struct {
 	applied map[statement]bool
-	lost    map[statement]string // why it has no effect on some route, and the fix
+	lost    map[statement]string // how it fails on some route, and the fix
 	named   map[string]bool      // the scopes that the file names
 	// incomplete says that the file hides some routes or values.
 	incomplete bool
@@ -44,7 +42,7 @@ func (c *checker) checkScopes() {
 	}
 	for said, why := range l.lost {
 		if !l.applied[said] && said.value.text() != scope.NoScopes {
-			c.fail(said.key, "this %s never applies, since %s", said.key.Value, why)
+			c.fail(said.key, "this %s %s", said.key.Value, why)
 		}
 	}
 	if !l.incomplete && !c.list.Failed() {
@@ -55,7 +53,7 @@ func (c *checker) checkScopes() {
 func (c *checker) checkRoute(l *ledger, m *manager, r route) {
 	ours := m.ourFilters()
 	if len(ours) == 0 {
-		l.loseAll(r.placesOf(nil), "the route's listener does not call extauthz; add the ext_authz filter there")
+		l.loseAll(r.placesOf(nil), "never applies, since the route's listener does not call extauthz; add the ext_authz filter there")
 	}
 	running := 0
 	for _, f := range ours {
@@ -66,13 +64,17 @@ func (c *checker) checkRoute(l *ledger, m *manager, r route) {
 		}
 		switch {
 		case r.hiddenBy.present():
-			l.loseAll(places, fmt.Sprintf("the route on line %d takes all its requests; move this route above that one", r.hiddenBy.Line))
+			l.loseAll(places, fmt.Sprintf("never applies, since the route on line %d takes all its requests; move this route above that one", r.hiddenBy.Line))
 		case effective.disabled:
-			l.loseAll(places, "the filter is disabled on the route; enable the filter there, or remove this")
+			l.loseAll(places, "never applies, since the filter is disabled on the route; enable the filter there, or remove this")
+		case r.losesRequests(f):
+			example := usualPaths(r.at("match"))[0]
+			l.loseAll(places, fmt.Sprintf("misses its usual requests, such as %.200q, since the route on line %d takes them; move this route above that one", example, r.overtakenBy.Line))
 		default:
 			running++
 			c.checkBody(effective.body)
 			c.followPlaces(l, m, r, f, places)
+			c.checkVerified(m, r, f)
 		}
 	}
 	if running > 1 {
@@ -117,56 +119,9 @@ func (c *checker) checkOutranked(loser, winner place) {
 	for _, name := range scope.RouteKeys {
 		said := loser.said[name]
 		if said.key.present() && !winner.said[name].key.present() {
-			at := slices.MinFunc(slices.Collect(maps.Values(winner.said)), func(a, b statement) int { return a.key.Line - b.key.Line })
-			c.fail(at.key, "the %s on line %d does not apply here, since extauthz takes every key from %s; repeat the %[1]s here", name, said.key.Line, winner.name)
+			c.fail(winner.said.firstKey(), "the %s on line %d does not apply here, since extauthz takes every key from %s; repeat the %[1]s here", name, said.key.Line, winner.name)
 		}
 	}
-}
-
-func (c *checker) checkStatements(l *ledger, all statements) {
-	for name, said := range all {
-		switch {
-		case !slices.Contains(scope.RouteKeys, name):
-			c.fail(said.key, "%.80q is not a key of a route; %s", said.key.Value, c.list.Suggest(name, slices.Values(scope.RouteKeys), "use one of its keys"))
-		case said.value.text() == redacted:
-			l.incomplete = true
-		case said.value.joined() == "":
-			c.fail(said.value, "%s has no value; give it one, or remove it", name)
-		default:
-			c.checkValue(l, name, said.value)
-		}
-	}
-}
-
-// checkValue has the policy read one key of a route, as it would in a check.
-func (c *checker) checkValue(l *ledger, name string, value node) {
-	var r scope.Resolution
-	c.policy.Resolve(&scope.Described{RouteKeys: map[string]string{name: value.joined()}}, nil, &r)
-	for _, found := range r.Symptoms {
-		if found.Kind == symptom.MalformedRoute {
-			c.fail(value, "%s: %s", found.Detail, found.Kind.Advice())
-		}
-	}
-	if name != "scope" {
-		return
-	}
-	for _, named := range scopeNames(value.joined()) {
-		l.named[named] = true
-		if c.policy.Scopes[named] == nil {
-			c.fail(value, "the policy has no scope %.80q; %s", named, c.list.Suggest(named, c.policy.RouteScopes, "define it, or use one that is there"))
-		}
-	}
-}
-
-// scopeNames splits a route's scope, and leaves out default and none.
-func scopeNames(list string) (names []string) {
-	for name := range strings.SplitSeq(list, ",") {
-		name = strings.TrimSpace(name)
-		if name != "" && name != scope.DefaultScopes && name != scope.NoScopes {
-			names = append(names, name)
-		}
-	}
-	return names
 }
 
 func (c *checker) checkEveryScopeIsNamed(named map[string]bool) {
