@@ -21,9 +21,16 @@ import (
 	"extauthz/internal/throttle"
 )
 
+// serveFlags are the flags of serve. Some go straight into the config, and the others are text to be parsed.
+type serveFlags struct {
+	server.Config
+	rate        string
+	outageShare string
+	logLevel    string
+}
+
 func newServe() *cobra.Command {
-	var config server.Config
-	var rate, logLevel string
+	var config serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Answer Envoy's checks",
@@ -35,39 +42,26 @@ The policy file is reloaded when it changes, and on SIGHUP.`,
   extauthz serve --policy policy.yaml --store redis://127.0.0.1:6379`,
 		Args:    noArguments,
 		PreRunE: fillFromEnvironment,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			switch {
-			case (config.Policy.Path == "") == (rate == ""):
-				return errors.New("give either --policy FILE, or --rate N/period to limit every address")
-			case config.StoreTimeout <= 0:
-				return errors.New("--store-timeout must be above zero; write one such as 100ms")
-			case config.MaxConnectionAge < 0:
-				return errors.New("--max-connection-age is below zero; write one such as 1m, or 0 for never")
-			case rate != "":
-				if config.Policy.Rate, err = throttle.ParseRate(rate); err != nil {
-					return fmt.Errorf("--rate: %w", err)
-				}
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := config.check(); err != nil {
+				return err
 			}
-			if server.IsLocal(config.Listen) && !cmd.Flags().Changed("drain-delay") {
-				config.DrainDelay = 0
+			if err := config.complete(cmd.Flags().Changed("drain-delay")); err != nil {
+				return err
 			}
-			level, err := zapcore.ParseLevel(logLevel)
-			if err != nil {
-				return fmt.Errorf("--log-level cannot be %q; write debug, info, warn or error", logLevel)
-			}
-			config.Log, config.Audit = newLogger(level), newLogger(zap.InfoLevel).Named("audit")
 			warnOfStrayVariables(cmd, config.Log)
-			return serve(cmd.Context(), config)
+			return serve(cmd.Context(), config.Config)
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&config.Policy.Path, "policy", "", "the policy `FILE`")
-	flags.StringVar(&rate, "rate", "", "with no policy file, the `RATE` for every address, such as 100/min")
+	flags.StringVar(&config.rate, "rate", "", "with no policy file, the `RATE` for every address, such as 100/min")
 	flags.BoolVar(&config.Shadow, "shadow", false, "count as usual, but refuse nothing and send no headers")
 	flags.StringVar(&config.Store, "store", "memory:", "where counts are kept: a `URL` that starts with one of\n"+strings.Join(store.Schemes, " "))
 	flags.StringVar(&config.StorePrefix, "store-prefix", "extauthz", "the `PREFIX` of every key; servers that share it share their counts")
-	flags.DurationVar(&config.StoreTimeout, "store-timeout", 100*time.Millisecond, "the longest that a check waits for stores")
+	flags.DurationVar(&config.StoreTimeout, "store-timeout", 100*time.Millisecond, "how long a store may take over one round trip")
+	flags.StringVar(&config.outageShare, "outage-share", "", "the `SHARE` of what a caller had left that a replica passes while a store is away:\nsplit or whole; unless given, whole on loopback or a Unix socket")
 	flags.StringVar(&config.Listen, "listen", "127.0.0.1:9191", "the `ADDRESS` for Envoy's checks: HOST:PORT or unix:PATH")
 	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:9192", "the `ADDRESS` for /metrics, /healthz and /readyz, or off")
 	flags.StringVar(&config.AdminListen, "admin-listen", "127.0.0.1:9193", "the `ADDRESS` for the status page and the admin API, or off")
@@ -77,13 +71,58 @@ The policy file is reloaded when it changes, and on SIGHUP.`,
 	flags.StringVar(&config.TLS.CA, "tls-client-ca", "", "demand a client certificate from a CA in this PEM `FILE`")
 	flags.DurationVar(&config.DrainDelay, "drain-delay", 5*time.Second, "how long to go on answering after SIGTERM, while not ready;\nunless given, 0 on loopback or a Unix socket")
 	flags.DurationVar(&config.MaxConnectionAge, "max-connection-age", time.Minute, "how soon proxies are asked to reconnect, which spreads them over\nreplicas behind one address; 0 for never")
-	flags.StringVar(&logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
+	flags.StringVar(&config.logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
 	return cmd
+}
+
+func (f *serveFlags) check() error {
+	switch {
+	case (f.Policy.Path == "") == (f.rate == ""):
+		return errors.New("give either --policy FILE, or --rate N/period to limit every address")
+	case f.StoreTimeout <= 0:
+		return errors.New("--store-timeout must be above zero; write one such as 100ms")
+	case f.MaxConnectionAge < 0:
+		return errors.New("--max-connection-age is below zero; write one such as 1m, or 0 for never")
+	}
+	return nil
+}
+
+// complete parses the flags that are text, and sets the defaults that depend on --listen.
+func (f *serveFlags) complete(hasDrainDelay bool) (err error) {
+	if f.rate != "" {
+		f.Policy.Rate, err = throttle.ParseRate(f.rate)
+		if err != nil {
+			return fmt.Errorf("--rate: %w", err)
+		}
+	}
+
+	// A replica that listens only locally serves one proxy, which has no other replica to turn to.
+	besideItsProxy := server.IsLocal(f.Listen)
+	if besideItsProxy && !hasDrainDelay {
+		f.DrainDelay = 0
+	}
+	switch f.outageShare {
+	case "":
+		f.SplitInOutage = !besideItsProxy
+	case "split", "whole":
+		f.SplitInOutage = f.outageShare == "split"
+	default:
+		return fmt.Errorf("--outage-share cannot be %q; write split or whole", f.outageShare)
+	}
+
+	level, err := zapcore.ParseLevel(f.logLevel)
+	if err != nil {
+		return fmt.Errorf("--log-level cannot be %q; write debug, info, warn or error", f.logLevel)
+	}
+	f.Log = newLogger(level)
+	f.Audit = newLogger(zap.InfoLevel).Named("audit")
+	return nil
 }
 
 func newLogger(level zapcore.Level) *zap.Logger {
 	format := zap.NewProductionEncoderConfig()
-	format.EncodeTime, format.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	format.EncodeTime = zapcore.ISO8601TimeEncoder
+	format.EncodeDuration = zapcore.StringDurationEncoder
 	return zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(format), zapcore.Lock(os.Stderr), level))
 }
 
@@ -95,6 +134,7 @@ func serve(ctx context.Context, config server.Config) error {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
-	config.Version, config.Reload = version, reload
+	config.Version = version
+	config.Reload = reload
 	return server.Run(ctx, config)
 }

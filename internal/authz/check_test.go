@@ -29,7 +29,7 @@ func newEngine(tb testing.TB, policyText string) *engine.Engine {
 	}
 	symptoms := symptom.NewReporter(zap.NewNop())
 	store := memory.New(memory.DefaultMaxBytes, throttle.Now, symptoms)
-	limiter := throttle.NewLimiter(throttle.Config{Stores: map[string]throttle.Store{throttle.DefaultStore: store}, Local: store, Timeout: time.Second})
+	limiter := throttle.NewLimiter(throttle.Config{Stores: map[string]throttle.Store{throttle.DefaultStore: store}, Timeout: time.Second})
 	return engine.New(p, engine.Config{Limiter: limiter, Symptoms: symptoms})
 }
 

@@ -99,7 +99,7 @@ func (e *Engine) decide(ctx context.Context, req scope.Request, d *Decision) {
 	current := e.current.Load()
 	current.policy.Resolve(req, e.Overrides, &d.Resolution)
 
-	timeout := e.Limiter.Timeout
+	timeout := throttle.MaxWait(e.Limiter.Timeout)
 	if proxyDeadline, ok := ctx.Deadline(); ok {
 		timeout = min(timeout, proxyDeadline.Sub(d.At)/2)
 	}

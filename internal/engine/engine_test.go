@@ -56,7 +56,6 @@ func newFixture(t *testing.T, policy string) fixture {
 	store := &faultyStore{Store: memory.New(1<<20, throttle.Now, symptoms)}
 	limiter := throttle.NewLimiter(throttle.Config{
 		Stores:  map[string]throttle.Store{throttle.DefaultStore: store},
-		Local:   memory.New(1<<20, throttle.Now, symptoms),
 		Timeout: time.Second,
 	})
 	return fixture{t, engine.New(parse(t, policy), engine.Config{Limiter: limiter, Symptoms: symptoms}), store}
@@ -111,7 +110,7 @@ func TestAStoreGetsHalfOfTheProxysDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, "default: a\nscopes: {a: 1/hour}")
 		f.store.hangs = true
-		for proxyWaits, want := range map[time.Duration]time.Duration{200 * time.Millisecond: 100 * time.Millisecond, time.Hour: time.Second} {
+		for proxyWaits, want := range map[time.Duration]time.Duration{200 * time.Millisecond: 100 * time.Millisecond, time.Hour: 2 * time.Second} {
 			ctx, cancel := context.WithTimeout(t.Context(), proxyWaits)
 			start := time.Now()
 			f.Check(ctx, alice(), new(engine.Decision))

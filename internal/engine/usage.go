@@ -136,7 +136,7 @@ func describeCount(evaluation scope.Evaluation, charge *throttle.Charge) Count {
 		return count
 	}
 	count.Rate = charge.Limit.String()
-	count.Used = charge.Limit.N - charge.Remaining
+	count.Used = charge.Used
 	count.Remaining = charge.Remaining
 	count.Reset = charge.Reset.Seconds()
 	count.RetryAfter = neverFits

@@ -17,15 +17,11 @@ import (
 	"extauthz/internal/override"
 	"extauthz/internal/scope"
 	"extauthz/internal/store"
-	"extauthz/internal/store/memory"
 	"extauthz/internal/symptom"
 	"extauthz/internal/telemetry"
 	"extauthz/internal/throttle"
 	"extauthz/internal/top"
 )
-
-// localBytes bounds the counts that are kept while a store is down.
-const localBytes = 64 << 20
 
 // Config is what "extauthz serve" was asked for. Most fields are its flags.
 type Config struct {
@@ -35,6 +31,8 @@ type Config struct {
 	Store        string
 	StorePrefix  string
 	StoreTimeout time.Duration
+	// SplitInOutage says that each replica passes only its share while a store is away.
+	SplitInOutage bool
 
 	Listen           string
 	MetricsListen    string
@@ -91,7 +89,9 @@ func Run(ctx context.Context, config Config) (err error) {
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopBackground()
 	s.overrides, s.noOverrides = s.followOverrides(background)
-	s.engine = s.newEngine(policy)
+	limiter, stopLimiter := s.startLimiter(background)
+	defer stopLimiter()
+	s.engine = s.newEngine(policy, limiter)
 	if tracer := telemetry.StartTracing(ctx, s.Version, s.Log); tracer != nil {
 		defer tracer.Stop()
 		s.engine.Observers = append(s.engine.Observers, tracer)
@@ -117,12 +117,7 @@ func (s *server) openStores(policy *scope.Policy) (*store.Set, error) {
 	})
 }
 
-func (s *server) newEngine(policy *scope.Policy) *engine.Engine {
-	limiter := throttle.NewLimiter(throttle.Config{
-		Stores:  s.stores.ByName,
-		Local:   memory.New(localBytes, throttle.Now, s.symptoms),
-		Timeout: s.StoreTimeout,
-	})
+func (s *server) newEngine(policy *scope.Policy, limiter *throttle.Limiter) *engine.Engine {
 	config := engine.Config{Limiter: limiter, Shadow: s.Shadow, Symptoms: s.symptoms}
 	if s.overrides != nil {
 		config.Overrides = s.overrides

@@ -2,9 +2,7 @@ package store
 
 import (
 	"errors"
-	"io"
 	"maps"
-	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -28,27 +26,33 @@ type Health struct {
 // monitor is a store's batch.Monitor. It logs once when a node goes, and once
 // when it returns.
 type monitor struct {
-	name, location string
-	log            *zap.Logger
-	metrics        telemetry.Store
-	symptoms       *symptom.Reporter
+	name     string
+	location string
+	log      *zap.Logger
+	metrics  telemetry.Store
+	symptoms *symptom.Reporter
 
-	hasAnswered, isDown, closing atomic.Bool
+	hasAnswered atomic.Bool
+	isDown      atomic.Bool
+	closing     atomic.Bool
 
 	mu     sync.Mutex
 	down   map[string]string
 	causes map[string][]string // that have been logged in each node's outage
 }
 
-const (
-	maxCauses = 5
-	network   = "network"
-)
+// maxCauses bounds the log lines of one outage.
+const maxCauses = 5
 
 func newMonitor(name, location string, config Config) *monitor {
 	m := &monitor{
-		name: name, location: location, log: config.Log.With(zap.String("store", name)), metrics: config.Metrics.Store(name), symptoms: config.Symptoms,
-		down: map[string]string{}, causes: map[string][]string{},
+		name:     name,
+		location: location,
+		log:      config.Log.With(zap.String("store", name)),
+		metrics:  config.Metrics.Store(name),
+		symptoms: config.Symptoms,
+		down:     map[string]string{},
+		causes:   map[string][]string{},
 	}
 	m.metrics.Up.Set(1)
 	return m
@@ -70,9 +74,10 @@ func (m *monitor) CallFailed(err error) {
 	case errors.Is(err, throttle.ErrBadRecord):
 		m.symptoms.Report(symptom.BadRecord, "store "+m.name+": "+err.Error())
 	case m.isDown.Load() || !m.hasAnswered.Load() || m.closing.Load():
+		// NodeChanged reports a store that is down.
 	case errors.Is(err, batch.ErrTimeout) || errors.Is(err, batch.ErrOverloaded):
 		m.symptoms.Report(symptom.StoreSlow, "store "+m.name)
-	case causeOf(err) != network: // which either passes, or soon counts as down
+	case !batch.IsSilence(err) && !errors.Is(err, batch.ErrDown): // a failure of the network either passes, or soon counts as down
 		m.symptoms.Report(symptom.StoreError, "store "+m.name+": "+err.Error())
 	}
 }
@@ -83,38 +88,51 @@ func (m *monitor) NodeChanged(node string, err error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	log, earlier := m.log.With(zap.String("node", node)), m.causes[node]
 	if err == nil {
-		delete(m.causes, node)
-		if delete(m.down, node); len(m.down) == 0 {
-			m.metrics.Up.Set(1)
-			m.isDown.Store(false)
-		}
-		log.Info("the store is back")
-		return
+		m.nodeIsBack(node)
+	} else {
+		m.nodeIsDown(node, err)
 	}
+}
+
+func (m *monitor) nodeIsBack(node string) {
+	delete(m.causes, node)
+	delete(m.down, node)
+	if len(m.down) == 0 {
+		m.metrics.Up.Set(1)
+		m.isDown.Store(false)
+	}
+	m.log.Info("the store is back", zap.String("node", node))
+}
+
+func (m *monitor) nodeIsDown(node string, err error) {
 	m.down[node] = err.Error()
 	m.metrics.Up.Set(0)
 	m.isDown.Store(true)
-	if cause := causeOf(err); len(earlier) < maxCauses && !slices.Contains(earlier, cause) {
-		m.causes[node] = append(earlier, cause)
-		const down = "the store is down, so its limits follow on_store_error"
-		switch {
-		case earlier != nil:
-			log.Warn("the store still fails, now for another reason", zap.Error(err))
-		case m.hasAnswered.Load():
-			log.Error(down, zap.Error(err))
-		default:
-			log.Error(down+"; it has never answered, so check that it runs, and that the URL has the right scheme, TLS and login", zap.Error(err))
-		}
+
+	earlier := m.causes[node]
+	cause := causeOf(err)
+	if len(earlier) >= maxCauses || slices.Contains(earlier, cause) {
+		return
+	}
+	m.causes[node] = append(earlier, cause)
+	log := m.log.With(zap.String("node", node), zap.Error(err))
+	const down = "the store is down, so its limits follow on_store_error"
+	switch {
+	case earlier != nil:
+		log.Warn("the store still fails, now for another reason")
+	case m.hasAnswered.Load():
+		log.Error(down)
+	default:
+		log.Error(down + "; it has never answered, so check that it runs, and that the URL has the right scheme, TLS and login")
 	}
 }
 
 // causeOf is the same for every failure of the network, whose words vary from
-// try to try, and otherwise is the server's own, such as a wrong password.
+// try to try. Otherwise it is the server's own, such as a wrong password.
 func causeOf(err error) string {
-	if errors.As(err, new(net.Error)) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return network
+	if batch.IsSilence(err) {
+		return "network"
 	}
 	return err.Error()
 }

@@ -3,7 +3,6 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"extauthz/internal/fleet"
 	"extauthz/internal/override"
 	"extauthz/internal/store/batch"
 	"extauthz/internal/store/memory"
@@ -22,7 +22,8 @@ import (
 	"extauthz/internal/throttle"
 )
 
-const probeEvery = time.Second
+// connectWithin is how long a server that starts waits for its stores.
+const connectWithin = time.Second
 
 // Config says which stores to open.
 type Config struct {
@@ -40,7 +41,6 @@ type Config struct {
 type Set struct {
 	ByName   map[string]throttle.Store
 	monitors []*monitor
-	stop     context.CancelFunc
 }
 
 var prefixShape = regexp.MustCompile(`^[A-Za-z0-9_.:/-]{1,64}$`)
@@ -52,24 +52,21 @@ func Open(config Config) (*Set, error) {
 	}
 	urls := map[string]string{throttle.DefaultStore: config.Default}
 	maps.Copy(urls, config.Named)
-	ctx, stop := context.WithCancel(context.Background())
-	set := &Set{ByName: map[string]throttle.Store{}, stop: stop}
+	set := &Set{ByName: map[string]throttle.Store{}}
 	for _, name := range slices.Sorted(maps.Keys(urls)) {
 		if err := set.open(name, urls[name], config); err != nil {
-			what := "--store"
-			if name != throttle.DefaultStore {
-				what = "store " + name
-			}
-			return nil, errors.Join(fmt.Errorf("%s: %w", what, err), set.Close())
+			return nil, errors.Join(fmt.Errorf("%s: %w", describe(name), err), set.Close())
 		}
 	}
-	var firstProbes sync.WaitGroup
-	for _, store := range set.ByName {
-		firstProbes.Add(1)
-		go keepProbing(ctx, store, sync.OnceFunc(firstProbes.Done))
-	}
-	firstProbes.Wait()
+	set.awaitConnections()
 	return set, nil
+}
+
+func describe(name string) string {
+	if name == throttle.DefaultStore {
+		return "--store"
+	}
+	return "store " + name
 }
 
 func (s *Set) open(name, rawURL string, config Config) error {
@@ -85,21 +82,38 @@ func (s *Set) open(name, rawURL string, config Config) error {
 	if url.Scheme == "none" {
 		m.log.Warn("the store none: counts nothing, so its limits refuse nothing")
 	}
-	s.ByName[name], s.monitors = store, append(s.monitors, m)
+	s.ByName[name] = store
+	s.monitors = append(s.monitors, m)
 	return nil
 }
 
-// keepProbing finds a store's going and return even when no checks come.
-func keepProbing(ctx context.Context, store throttle.Store, probed func()) {
-	for {
-		_ = throttle.Probe(store, time.Now().Add(probeEvery)) // the store tells its monitor
-		probed()
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(probeEvery):
+// awaitConnections asks each store a question, which waits until that has connected or failed.
+func (s *Set) awaitConnections() {
+	deadline := time.Now().Add(connectWithin)
+	var questions sync.WaitGroup
+	for _, store := range s.ByName {
+		questions.Go(func() {
+			// The store tells its monitor of a failure.
+			_ = store.Do(throttle.Peek, deadline, []throttle.Charge{batch.ProbeCharge(throttle.Digest{})})
+		})
+	}
+	questions.Wait()
+}
+
+// AllInProcess reports whether every store is in this process, and so cannot fail.
+func (s *Set) AllInProcess() bool {
+	for _, store := range s.ByName {
+		if _, shared := store.(fleet.Roll); shared {
+			return false
 		}
 	}
+	return true
+}
+
+// Roll returns the default store as the place where replicas meet. It is nil if that store is not shared.
+func (s *Set) Roll() fleet.Roll {
+	roll, _ := s.ByName[throttle.DefaultStore].(fleet.Roll)
+	return roll
 }
 
 // Storage returns the default store as the place for overrides, or why it cannot be.
@@ -112,7 +126,8 @@ func (s *Set) Storage() (override.Storage, error) {
 	if storage, ok := store.(override.Storage); ok && store.Atomicity() != throttle.OneCount {
 		return storage, nil
 	}
-	return nil, fmt.Errorf("the default store, %s, cannot hold overrides; use Redis, PostgreSQL or SQLite as --store, or the policy's callers", s.monitors[0].location)
+	const advice = "use Redis, PostgreSQL or SQLite as --store, or the policy's callers"
+	return nil, fmt.Errorf("the default store, %s, cannot hold overrides; %s", s.monitors[0].location, advice)
 }
 
 // Health returns the health of each store, the default one first.
@@ -126,7 +141,6 @@ func (s *Set) Health() []Health {
 
 // Close closes every store.
 func (s *Set) Close() (err error) {
-	s.stop()
 	for _, m := range s.monitors {
 		m.closing.Store(true)
 	}

@@ -32,6 +32,7 @@ const (
 	BadRecord
 	MemoryEvicts
 	MemoryFull
+	OutageEvicts
 	Panic
 	// Kinds is the number of kinds.
 	Kinds
@@ -55,6 +56,7 @@ var kinds = [Kinds]struct{ label, advice string }{
 	BadRecord:           {"bad_record", "a stored record cannot be read, so its caller follows on_store_error; run extauthz reset for the caller, and give other programs another prefix"},
 	MemoryEvicts:        {"memory_evicts", "the memory store is at its bound and forgets its lightest callers; raise max_bytes, or use a shared store"},
 	MemoryFull:          {"memory_full", "the memory store holds only callers at their limit, so newcomers share one count; raise max_bytes, or use a shared store"},
+	OutageEvicts:        {"outage_evicts", "a store is away, and this replica has no room for more local counts, so it forgets the lightest, and what they passed is not written back; bring the store back"},
 	Panic:               {"panic", "a check panicked; this is a bug in extauthz, please report it"},
 }
 

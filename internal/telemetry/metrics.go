@@ -91,6 +91,12 @@ func (m *Metrics) CountOverrides(count func() int) {
 		prometheus.GaugeOpts{Name: "extauthz_overrides", Help: "Overrides that this replica holds."}, func() float64 { return float64(count()) }))
 }
 
+// CountReplicas adds the gauge of how many replicas this one sees.
+func (m *Metrics) CountReplicas(count func() int) {
+	options := prometheus.GaugeOpts{Name: "extauthz_replicas", Help: "Replicas that this one sees through the default store, itself included."}
+	m.registry.MustRegister(prometheus.NewGaugeFunc(options, func() float64 { return float64(count()) }))
+}
+
 // Reloaded counts an attempt to reload the policy.
 func (m *Metrics) Reloaded(ok bool) {
 	if ok {

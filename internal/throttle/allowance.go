@@ -77,20 +77,24 @@ func (allowance) lastCharge(r Record) Micros {
 	return Micros(readAllowance(r).chargedAt)
 }
 
+// charge stamps the charge with the moment at which it will have drained.
 func (a allowance) charge(l *Limit, r Record, now Micros, cost int64) (Record, Micros) {
-	stamp := now
+	chargedAt := now
 	debt := float64(cost)
 	if len(r) > 0 {
-		stamp = max(now, a.lastCharge(r))
+		chargedAt = max(now, a.lastCharge(r))
 		debt += a.debtAt(l, r, now)
 	}
 	n := float64(l.N)
-	state := allowanceState{chargedAt: float64(stamp), debt: min(debt, n), n: n}
-	return state.writeTo(r), stamp
+	state := allowanceState{chargedAt: float64(chargedAt), debt: min(debt, n), n: n}
+	r = state.writeTo(r)
+	return r, now + a.wait(l, r, now, 0)
 }
 
-func (allowance) giveBack(r Record, cost int64, _ Micros) Record {
+// giveBack returns only what had not drained by the last charge. The rest has come back already.
+func (allowance) giveBack(l *Limit, r Record, cost int64, stamp Micros) Record {
 	state := readAllowance(r)
-	state.debt = max(state.debt-float64(cost), 0)
+	undrained := max(float64(stamp)-state.chargedAt, 0) * state.n / float64(l.Period.Length())
+	state.debt = max(state.debt-min(float64(cost), undrained), 0)
 	return state.writeTo(r)
 }

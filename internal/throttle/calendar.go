@@ -72,7 +72,7 @@ func (calendar) charge(l *Limit, r Record, now Micros, cost int64) (Record, Micr
 	return state.writeTo(r), state.periodEnd
 }
 
-func (calendar) giveBack(r Record, cost int64, stamp Micros) Record {
+func (calendar) giveBack(_ *Limit, r Record, cost int64, stamp Micros) Record {
 	state := readCalendar(r)
 	if state.periodEnd != stamp {
 		return r

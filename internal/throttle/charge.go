@@ -66,6 +66,8 @@ const Never Micros = math.MaxInt64
 
 // Result is the state of a count. If a charge was made, it is the state after that.
 type Result struct {
+	// Used is above N if the rate was lowered, or after a write-back.
+	Used      int64
 	Remaining int64
 	// Retry is the wait until the cost fits. It is 0 if it did, and Never if waiting cannot help.
 	Retry Micros
@@ -79,4 +81,6 @@ type Result struct {
 	Stamp Micros
 	// Unknown says that nothing counted this charge, so only Retry has a meaning.
 	Unknown bool
+	// Shared says that a full store put the charge on a count that newcomers share.
+	Shared bool
 }

@@ -2,7 +2,6 @@ package throttle
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -15,26 +14,35 @@ const DefaultStore = ""
 type Config struct {
 	// Stores has DefaultStore, and every store that a limit names.
 	Stores map[string]Store
-	// Local counts while a store is failing. It must never fail, and its Atomicity must be AnyCounts.
-	Local Store
-	// Timeout is the longest that a check waits for stores.
+	// Timeout is how long a store may take over one round trip.
 	Timeout time.Duration
+	Outage  Outage
+	// NoStoreFails spares the work of remembering counts for an outage.
+	NoStoreFails bool
 }
+
+// MaxWait returns the longest that a check waits for stores, queues included.
+func MaxWait(timeout time.Duration) time.Duration { return max(time.Second, 2*timeout) }
 
 // Limiter makes all of a request's charges or none, whichever stores they are
 // in. If a store gives no answer, the Limiter answers for it.
 type Limiter struct {
 	Config
 	refusals *refusalCache
+	ledgers  map[string]*ledger // by the name of the store
 	// onlyStore is the default store if there is no other, and otherwise nil.
 	onlyStore Store
 }
 
-// NewLimiter returns a Limiter over the stores in config.
+// NewLimiter returns a Limiter over the stores in config. The caller runs KeepWritingBack.
 func NewLimiter(config Config) *Limiter {
-	l := &Limiter{Config: config, refusals: newRefusalCache()}
+	l := &Limiter{Config: config, refusals: newRefusalCache(), ledgers: map[string]*ledger{}}
 	if len(config.Stores) == 1 {
 		l.onlyStore = config.Stores[DefaultStore]
+	}
+	known := newLastKnown()
+	for name, store := range config.Stores {
+		l.ledgers[name] = &ledger{Outage: config.Outage.withDefaults(), store: store, known: known}
 	}
 	return l
 }
@@ -70,7 +78,7 @@ func (l *Limiter) Take(now, deadline time.Time, charges []Charge) Outcome {
 	if outcome.Refused {
 		l.refusals.remember(now, time.Now(), charges, l.isFinal(charges))
 	} else if cached {
-		l.refusals.forget(charges)
+		l.refusals.forgetRefusals(charges)
 	}
 	return outcome
 }
@@ -94,16 +102,13 @@ func (l *Limiter) alwaysOneStep() bool {
 	return l.onlyStore != nil && l.onlyStore.Atomicity() == AnyCounts
 }
 
-// giveBackWithin is how long after its check a charge may still be given back.
-func (l *Limiter) giveBackWithin() time.Duration { return 2 * l.Timeout }
-
 // isFinal reports whether a refusal will hold. It may not, if the room was
 // taken so lately that another request may still give it back.
 func (l *Limiter) isFinal(charges []Charge) bool {
 	if l.alwaysOneStep() {
 		return true
 	}
-	recent := Micros(l.giveBackWithin().Microseconds())
+	recent := Micros(2 * l.Timeout.Microseconds()) // the other step, and the give-back
 	for i := range charges {
 		c := &charges[i]
 		if c.Refuses() && c.Retry != Never && c.SinceCharge < recent {
@@ -120,10 +125,14 @@ func (l *Limiter) Peek(deadline time.Time, charges []Charge) error {
 
 // Reset forgets the charges' counts, in their stores and on this replica.
 func (l *Limiter) Reset(deadline time.Time, charges []Charge) error {
-	localErr := l.Local.Do(Reset, deadline, charges)
-	storeErr := l.doEach(Reset, deadline, charges)
-	l.refusals.forget(charges)
-	return errors.Join(localErr, storeErr)
+	for i := range charges {
+		l.ledgers[charges[i].Limit.Store].forget(&charges[i])
+	}
+	err := l.doEach(Reset, deadline, charges)
+	for i := range charges {
+		l.refusals.forget(&charges[i])
+	}
+	return err
 }
 
 // doEach makes one call for each charge. It makes many at a time, so that the stores can batch them.

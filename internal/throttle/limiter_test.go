@@ -16,23 +16,30 @@ import (
 // fickle is a memory store that can fail, and notes what it is asked.
 type fickle struct {
 	throttle.Store
-	reach throttle.Atomicity
+	atomicity throttle.Atomicity
 
-	mu    sync.Mutex
-	err   error
-	asked []throttle.Op
+	mu     sync.Mutex
+	err    error
+	frozen bool
+	asked  []throttle.Op
 }
 
 func newMemory() throttle.Store {
 	return memory.New(memory.DefaultMaxBytes, throttle.Now, storetest.Options().Symptoms)
 }
 
-func (f *fickle) Atomicity() throttle.Atomicity { return f.reach }
+func (f *fickle) Atomicity() throttle.Atomicity { return f.atomicity }
 
 func (f *fickle) Do(op throttle.Op, deadline time.Time, charges []throttle.Charge) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.asked = append(f.asked, op)
+	if f.frozen {
+		time.Sleep(time.Until(deadline))
+	}
+	if !time.Now().Before(deadline) {
+		return errDown
+	}
 	if f.err != nil && (!errors.Is(f.err, throttle.ErrCrossSlot) || len(charges) > 1) {
 		return f.err
 	}
@@ -54,7 +61,7 @@ func play(t *testing.T, withOther bool, timeline func(s scene)) {
 		if withOther {
 			stores["other"] = s.other
 		}
-		s.limiter = throttle.NewLimiter(throttle.Config{Stores: stores, Local: newMemory(), Timeout: 100 * time.Millisecond})
+		s.limiter = throttle.NewLimiter(throttle.Config{Stores: stores, Timeout: 100 * time.Millisecond})
 		timeline(s)
 	})
 }
@@ -161,16 +168,25 @@ func TestCountsThatAreApartAreAskedOneByOne(t *testing.T) {
 	})
 }
 
-func TestLocalCountsOutliveARecoveryAndAreNotWrittenBack(t *testing.T) {
+func TestAPassOnASharedLimitDoesNotSendAFloodToTheStore(t *testing.T) {
 	play(t, false, func(s scene) {
-		user := charge(throttle.Limit{}, "1/hour")
-		s.store.err = errDown
-		s.expect(passedLocally, user)
-		s.expect(refusedLocally, user)
-		s.store.err = nil
-		s.expect(passed, user)
-		s.store.err = errDown
-		s.expect(refusedLocally, user)
+		everyone := charge(throttle.Limit{Scope: "all"}, "1000/min")
+		flooder := charge(throttle.Limit{}, "1/min")
+		s.expect(passed, flooder, everyone)
+		s.expect(refused, flooder, everyone)
+		s.expectAsked(s.store, throttle.Take, throttle.Take)
+
+		s.expect(passed, charge(throttle.Limit{}, "1/min"), everyone)
+		s.expect(refused, flooder, everyone)
+		s.expectAsked(s.store, throttle.Take)
+	})
+}
+
+func TestAFrozenStoreDoesNotUseUpAHealthyOnesTime(t *testing.T) {
+	play(t, true, func(s scene) {
+		s.store.frozen = true
+		billing := charge(throttle.Limit{Store: "other", Breadth: 3, OnError: throttle.Deny}, "9/min")
+		s.expect(passedLocally, charge(throttle.Limit{}, "1/min"), billing)
 	})
 }
 

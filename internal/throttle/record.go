@@ -17,7 +17,7 @@ type counter interface {
 	wait(l *Limit, r Record, now Micros, target int64) Micros
 	lastCharge(r Record) Micros
 	charge(l *Limit, r Record, now Micros, cost int64) (charged Record, stamp Micros)
-	giveBack(r Record, cost int64, stamp Micros) Record
+	giveBack(l *Limit, r Record, cost int64, stamp Micros) Record
 }
 
 var counters = [...]counter{Window: window{}, Allowance: allowance{}, Calendar: calendar{}}
@@ -41,6 +41,8 @@ func Apply(op Op, charges []Charge, records []Record, now Micros) (changed bool,
 	case Reset:
 		clear(records)
 		return true, nil
+	case WriteBack:
+		return writeBack(charges, records, now), nil
 	}
 	return false, ErrUnknownOp
 }
@@ -59,9 +61,7 @@ func commit(charges []Charge, records []Record, now Micros) (changed bool) {
 		if c.Retry != 0 || c.Cost == 0 {
 			continue
 		}
-		algorithm := counters[c.Limit.Algorithm]
-		current := algorithm.current(c.Limit, records[i], now)
-		charged, stamp := algorithm.charge(c.Limit, current, now, c.Cost)
+		charged, stamp := c.Limit.charge(records[i], now, c.Cost)
 		records[i] = charged
 
 		c.Result = c.Limit.Look(charged, now, 0)
@@ -71,13 +71,33 @@ func commit(charges []Charge, records []Record, now Micros) (changed bool) {
 	return changed
 }
 
+func writeBack(charges []Charge, records []Record, now Micros) (changed bool) {
+	for i := range charges {
+		c := &charges[i]
+		// No record can hold more than MaxN.
+		cost := min(c.Cost, MaxN-c.Limit.Look(records[i], now, 0).Used)
+		if cost > 0 {
+			records[i], _ = c.Limit.charge(records[i], now, cost)
+			changed = true
+		}
+		c.Result = c.Limit.Look(records[i], now, 0)
+	}
+	return changed
+}
+
+// charge adds cost to a count, whether it fits or not.
+func (l *Limit) charge(r Record, now Micros, cost int64) (charged Record, stamp Micros) {
+	algorithm := counters[l.Algorithm]
+	return algorithm.charge(l, algorithm.current(l, r, now), now, cost)
+}
+
 func giveBack(charges []Charge, records []Record) (changed bool) {
 	for i := range charges {
 		c := &charges[i]
 		if c.Stamp == 0 || len(records[i]) == 0 {
 			continue
 		}
-		records[i] = counters[c.Limit.Algorithm].giveBack(records[i], c.Cost, c.Stamp)
+		records[i] = counters[c.Limit.Algorithm].giveBack(c.Limit, records[i], c.Cost, c.Stamp)
 		changed = true
 	}
 	return changed
@@ -95,7 +115,8 @@ func (l *Limit) Look(r Record, now Micros, cost int64) Result {
 		return result
 	}
 
-	used := min(algorithm.used(l, r, now), l.N)
+	result.Used = algorithm.used(l, r, now)
+	used := min(result.Used, l.N)
 	result.Remaining = l.N - used
 	result.Reset = algorithm.wait(l, r, now, 0)
 	if used > 0 {

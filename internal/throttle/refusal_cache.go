@@ -111,13 +111,22 @@ func (r *refusalCache) remember(asked, answered time.Time, charges []Charge, fin
 	}
 }
 
-func (r *refusalCache) forget(charges []Charge) {
+// forgetRefusals drops the results that refused these charges, which have since passed.
+// The others stay, since another caller's refusal may need them, as it does a limit by all.
+func (r *refusalCache) forgetRefusals(charges []Charge) {
 	for i := range charges {
-		shard := r.shardOf(&charges[i])
-		shard.mu.Lock()
-		delete(shard.results, charges[i].Count())
-		shard.mu.Unlock()
+		found := r.find(&charges[i])
+		if found != nil && found.Retry != 0 {
+			r.forget(&charges[i])
+		}
 	}
+}
+
+func (r *refusalCache) forget(c *Charge) {
+	shard := r.shardOf(c)
+	shard.mu.Lock()
+	defer shard.mu.Unlock()
+	delete(shard.results, c.Count())
 }
 
 // evictOne drops a result that no longer refuses. If a small sample has none, it drops any.

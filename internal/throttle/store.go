@@ -19,7 +19,13 @@ const (
 	GiveBack
 	// Reset forgets each charge's count.
 	Reset
+	// WriteBack makes each charge even if it does not fit, since its requests
+	// have passed already. Each Result is then that of a Peek at no cost.
+	WriteBack
 )
+
+// AddsToCounts reports whether op needs room in the store.
+func (op Op) AddsToCounts() bool { return op == Take || op == WriteBack }
 
 // Atomicity says which counts a store can decide in one atomic step.
 type Atomicity uint8
@@ -38,7 +44,7 @@ type Store interface {
 	// The charges are on different counts, which the store's Atomicity covers.
 	//
 	// Do returns by the deadline, and keeps no reference to charges. After an
-	// error, the step has happened either once or not at all.
+	// error the step has not happened, unless the error is a *Doubt.
 	Do(op Op, deadline time.Time, charges []Charge) error
 	// Atomicity may become narrower after Do has returned ErrCrossSlot.
 	Atomicity() Atomicity
@@ -56,6 +62,29 @@ var (
 	ErrUnknownOp = errors.New("the operation is unknown")
 )
 
+// Doubt is an error of Do after which the step may have happened, once.
+type Doubt struct {
+	Cause error
+	// Fate returns what is known of the step by now.
+	Fate func() Fate
+}
+
+func (d *Doubt) Error() string { return d.Cause.Error() }
+func (d *Doubt) Unwrap() error { return d.Cause }
+
+// Fate is what became of a step whose call failed.
+type Fate uint8
+
+// The fates.
+const (
+	// Pending means that a late reply may still tell.
+	Pending Fate = iota
+	// NotApplied means that no count has changed, and none will.
+	NotApplied
+	// MaybeApplied means that a count has changed, or that nobody can tell.
+	MaybeApplied
+)
+
 // Discard is the store that counts nothing. Every count is always empty.
 type Discard struct{}
 
@@ -70,15 +99,3 @@ func (Discard) Atomicity() Atomicity { return AnyCounts }
 
 // Close does nothing.
 func (Discard) Close() error { return nil }
-
-// Probe asks a store about a count that nobody uses. That connects it before
-// the first check, and shows its health between checks.
-func Probe(store Store, deadline time.Time) error {
-	limit := &Limit{Algorithm: Window, Rate: Rate{N: 1, Period: Second}, name: "probe"}
-	charges := []Charge{{Limit: limit}}
-	if store.Atomicity() == AnyCounts {
-		// A second caller shows whether the server turns out to have shards.
-		charges = append(charges, Charge{Limit: limit, Caller: Digest{1}})
-	}
-	return store.Do(Peek, deadline, charges)
-}

@@ -24,15 +24,16 @@ type transaction struct {
 
 // madeCharge is a charge that is given back if a later group stops the request.
 type madeCharge struct {
-	store  Store
 	charge Charge
+	local  bool   // it was made in the ledger, and not in the store
+	doubt  *Doubt // of a local one: the store may have made it too
 }
 
 func (tx *transaction) run(charges []Charge) Outcome {
 	if tx.limiter.fitsOneStep(charges) {
-		tx.send(charges)
+		tx.send(charges, tx.deadline)
 	} else {
-		tx.sendInTurn(charges, groupBy(charges, tx.limiter.shareAStep))
+		tx.sendInTurn(charges, groupBy(charges, tx.limiter.shareAStep), tx.deadline)
 	}
 	if tx.outcome.stopped() && len(tx.made) > 0 {
 		tx.giveBack(charges)
@@ -42,21 +43,26 @@ func (tx *transaction) run(charges []Charge) Outcome {
 
 // send gives charges that one atomic step can decide to their store. It
 // reports whether the store did decide them.
-func (tx *transaction) send(charges []Charge) (decided bool) {
-	err := tx.storeOf(charges).Do(tx.op(), tx.deadline, charges)
+func (tx *transaction) send(charges []Charge, deadline time.Time) (decided bool) {
+	ledger := tx.limiter.ledgers[charges[0].Limit.Store]
+	if err := ledger.writeBackFirst(charges, deadline); err != nil {
+		tx.fallBack(ledger, charges, nil)
+		return false
+	}
+
+	err := ledger.store.Do(tx.op(), deadline, charges)
 	switch {
 	case err == nil:
 		tx.noteRefusal(charges)
+		if !tx.limiter.NoStoreFails {
+			ledger.noteAnswer(charges, Micros(tx.now.UnixMicro()))
+		}
 	case errors.Is(err, ErrCrossSlot) && len(charges) > 1:
-		tx.sendInTurn(charges, groupBy(charges, neverTogether))
+		tx.sendInTurn(charges, groupBy(charges, neverTogether), deadline)
 	default:
-		tx.fallBack(charges)
+		tx.fallBack(ledger, charges, doubtOf(err))
 	}
 	return err == nil
-}
-
-func (tx *transaction) storeOf(charges []Charge) Store {
-	return tx.limiter.Stores[charges[0].Limit.Store]
 }
 
 func (tx *transaction) op() Op {
@@ -72,26 +78,33 @@ func (tx *transaction) noteRefusal(charges []Charge) {
 	}
 }
 
-func (tx *transaction) sendInTurn(charges []Charge, groups []group) {
-	for _, g := range groups {
+// sendInTurn gives each group but the last half of the time that is left. So a
+// store that fails cannot use up the time of one that is well.
+func (tx *transaction) sendInTurn(charges []Charge, groups []group, deadline time.Time) {
+	for i, g := range groups {
+		groupDeadline := deadline
+		if i < len(groups)-1 {
+			groupDeadline = deadline.Add(-time.Until(deadline) / 2)
+		}
 		subset := g.copyFrom(charges)
-		if tx.send(subset) {
-			tx.noteMade(tx.storeOf(subset), subset)
+		if tx.send(subset, groupDeadline) {
+			tx.noteMade(subset, madeCharge{})
 		}
 		g.copyBack(subset, charges)
 	}
 }
 
-func (tx *transaction) noteMade(store Store, charges []Charge) {
+func (tx *transaction) noteMade(charges []Charge, how madeCharge) {
 	for _, c := range charges {
 		if c.Stamp != 0 {
-			tx.made = append(tx.made, madeCharge{store, c})
+			how.charge = c
+			tx.made = append(tx.made, how)
 		}
 	}
 }
 
 // fallBack answers for a store that failed, as each limit's OnError says.
-func (tx *transaction) fallBack(charges []Charge) {
+func (tx *transaction) fallBack(ledger *ledger, charges []Charge, doubt *Doubt) {
 	tx.outcome.Degraded = true
 	var countLocally group
 	for i := range charges {
@@ -114,9 +127,9 @@ func (tx *transaction) fallBack(charges []Charge) {
 	tx.noteRefusal(charges)
 
 	subset := countLocally.copyFrom(charges)
-	_ = tx.limiter.Local.Do(tx.op(), tx.deadline, subset) // the local store never fails
+	ledger.do(tx.op(), subset, doubt)
 	tx.noteRefusal(subset)
-	tx.noteMade(tx.limiter.Local, subset)
+	tx.noteMade(subset, madeCharge{local: true, doubt: doubt})
 	countLocally.copyBack(subset, charges)
 }
 
@@ -126,23 +139,32 @@ func (tx *transaction) giveBack(charges []Charge) {
 	for i := range charges {
 		c := &charges[i]
 		if c.Stamp != 0 {
+			c.Used -= c.Cost
 			c.Remaining += c.Cost
 			c.Stamp = 0
 		}
 	}
 
-	made := tx.made
-	lastMoment := tx.now.Add(tx.limiter.giveBackWithin())
+	limiter, made := tx.limiter, tx.made
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		for _, m := range made {
-			// If this fails, the caller stays charged, which errs on the safe side.
-			_ = m.store.Do(GiveBack, lastMoment, []Charge{m.charge})
+			limiter.undo(m)
 		}
 	}()
 	select {
 	case <-done:
 	case <-time.After(time.Until(tx.deadline)):
 	}
+}
+
+func (l *Limiter) undo(m madeCharge) {
+	ledger := l.ledgers[m.charge.Limit.Store]
+	if m.local {
+		ledger.giveBack(&m.charge, m.doubt)
+		return
+	}
+	// If this fails, the caller stays charged, which errs on the safe side.
+	_ = ledger.store.Do(GiveBack, time.Now().Add(MaxWait(l.Timeout)), []Charge{m.charge})
 }

@@ -110,7 +110,7 @@ func (window) charge(l *Limit, r Record, now Micros, cost int64) (Record, Micros
 	return r, stamp
 }
 
-func (window) giveBack(r Record, cost int64, stamp Micros) Record {
+func (window) giveBack(_ *Limit, r Record, cost int64, stamp Micros) Record {
 	entry := r.search(func(i int) bool { return r.stamp(i) >= stamp })
 	if r.stamp(entry) != stamp || r.costBetween(entry-1, entry) < cost {
 		return r // the charge has expired, or the count was reset

@@ -11,30 +11,44 @@ import (
 	"sync"
 )
 
-var binary struct {
+// built is one build of extauthz.
+type built struct {
 	once sync.Once
 	path string
 	err  error
 }
 
+var builds = map[bool]*built{false: {}, true: {}} // by whether it has the race detector
+
 // Binary returns the path of extauthz: the one named by RIG_BINARY, or else one built from the
 // checkout, once for each process, and with the race detector if this process has it.
 func (r *Rig) Binary() string {
+	r.Helper()
+	return r.binary(hasRaceDetector())
+}
+
+// FastBinary is Binary without the race detector, for a test of the default timeouts under load.
+func (r *Rig) FastBinary() string {
+	r.Helper()
+	return r.binary(false)
+}
+
+func (r *Rig) binary(race bool) string {
 	r.Helper()
 	if path := os.Getenv("RIG_BINARY"); path != "" {
 		return path
 	}
 	root := r.Path(".")
-	binary.once.Do(func() { binary.path, binary.err = build(root) })
-	r.Must(binary.err)
-	return binary.path
+	b := builds[race]
+	b.once.Do(func() { b.path, b.err = build(root, race) })
+	r.Must(b.err)
+	return b.path
 }
 
-func build(root string) (string, error) {
+func build(root string, race bool) (string, error) {
 	if err := statSources(root); err != nil {
 		return "", err
 	}
-	race := hasRaceDetector()
 	path := filepath.Join(root, ".tools", "build", "extauthz")
 	if race {
 		path += "-race"

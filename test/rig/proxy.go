@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Proxy passes TCP connections on to a server, and breaks them when told to.
@@ -13,7 +14,9 @@ type Proxy struct {
 
 	target atomic.Pointer[string]
 	doomed atomic.Pointer[string]
-	open   sync.Map // of net.Conn
+	held   atomic.Pointer[hold]
+	delay  atomic.Int64 // each way
+	open   sync.Map     // of net.Conn
 }
 
 // Proxy starts a Proxy. It has no server until Point.
@@ -56,6 +59,35 @@ func (p *Proxy) Cut() {
 // closes the connection in place of the reply. An empty text ends that.
 func (p *Proxy) DropRepliesTo(text string) { p.doomed.Store(&text) }
 
+// SetDistance adds so much to each round trip.
+func (p *Proxy) SetDistance(roundTrip time.Duration) { p.delay.Store(int64(roundTrip / 2)) }
+
+// hold is a freeze that begins at the first request with some text in it.
+type hold struct {
+	text     string
+	once     sync.Once
+	begun    chan struct{}
+	released chan struct{}
+}
+
+// FreezeAt holds back the next request that has text in it, and every request after it, until release.
+func (p *Proxy) FreezeAt(text string) (begun <-chan struct{}, release func()) {
+	h := &hold{text: text, begun: make(chan struct{}), released: make(chan struct{})}
+	p.held.Store(h)
+	return h.begun, sync.OnceFunc(func() { close(h.released) })
+}
+
+func (h *hold) wait(request []byte) {
+	if bytes.Contains(request, []byte(h.text)) {
+		h.once.Do(func() { close(h.begun) })
+	}
+	select {
+	case <-h.begun:
+		<-h.released
+	default:
+	}
+}
+
 func (p *Proxy) pass(client net.Conn) {
 	p.open.Store(client, true)
 	defer p.open.Delete(client)
@@ -65,25 +97,45 @@ func (p *Proxy) pass(client net.Conn) {
 		return
 	}
 	var dropNext atomic.Bool
-	go relay(client, server, func(request []byte) bool {
+	go p.relay(client, server, func(request []byte) bool {
+		if h := p.held.Load(); h != nil {
+			h.wait(request)
+		}
 		if text := *p.doomed.Load(); text != "" && bytes.Contains(request, []byte(text)) {
 			dropNext.Store(true)
 		}
 		return true
 	})
-	relay(server, client, func([]byte) bool { return !dropNext.Load() })
+	p.relay(server, client, func([]byte) bool { return !dropNext.Load() })
+}
+
+// piece is some bytes on their way.
+type piece struct {
+	bytes []byte
+	due   time.Time
 }
 
 // relay copies while each piece is approved, and then closes the far end.
-func relay(from, to net.Conn, approve func([]byte) bool) {
-	defer to.Close()
+func (p *Proxy) relay(from, to net.Conn, approve func([]byte) bool) {
+	pieces := make(chan piece, 1024)
+	delivered := make(chan struct{})
+	go func() {
+		defer close(delivered)
+		defer to.Close()
+		for next := range pieces {
+			time.Sleep(time.Until(next.due))
+			if _, err := to.Write(next.bytes); err != nil {
+				from.Close()
+			}
+		}
+	}()
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := from.Read(buffer)
 		if err != nil || !approve(buffer[:n]) {
-			return
+			break
 		}
-		if _, err := to.Write(buffer[:n]); err != nil {
-			return
-		}
+		pieces <- piece{bytes.Clone(buffer[:n]), time.Now().Add(time.Duration(p.delay.Load()))}
 	}
+	close(pieces)
+	<-delivered
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -64,10 +65,10 @@ func (s *Redis) start(r *Rig) {
 	s.AwaitLog(s.readyLine)
 }
 
-// Keys returns the name of every key.
+// Keys returns the name of every key but the replicas' heartbeat.
 func (s *Redis) Keys() []string {
 	s.rig.Helper()
 	keys, err := s.Client.Keys(context.Background(), "*").Result()
 	s.rig.Must(err)
-	return keys
+	return slices.DeleteFunc(keys, func(key string) bool { return strings.HasSuffix(key, ":replicas") })
 }

@@ -1,46 +1,75 @@
 package batch
 
 import (
+	"errors"
+	"io"
+	"net"
+	"sync"
 	"sync/atomic"
-	"time"
+
+	"extauthz/internal/throttle"
 )
 
-const (
-	// tripAfter failed round trips in a row mark the node as down. A single
-	// failure is often just a dropped connection.
-	tripAfter = 2
-	// retryEvery is how often one call is let through to a node that is down.
-	retryEvery = 250 * time.Millisecond
-)
+// tripAfter failed round trips in a row mark the node as down. A single
+// failure is often just a dropped connection.
+const tripAfter = 2
 
 // breaker is a circuit breaker. While its node is down, calls fail at once.
+// Only a probe brings the node back, so no check has to try it.
 type breaker struct {
-	down     atomic.Bool
-	mayRetry atomic.Bool // while down: the next call goes through
-	failures int         // in a row; only the queue's goroutine uses it
+	down atomic.Bool
+	// silent tells a node that does not answer from one that answers with errors.
+	silent atomic.Bool
+	// changed is called with each failure of a node that is down, and with nil when it is back.
+	changed func(err error)
+
+	mu       sync.Mutex
+	failures int // in a row
 }
 
-// allows reports whether a call may go to the node.
-func (b *breaker) allows() bool {
-	return !b.down.Load() || b.mayRetry.CompareAndSwap(true, false)
+// allows reports whether a call may go to the node. A node that answers with
+// errors may only be full, so an operator can still look and reset.
+func (b *breaker) allows(op throttle.Op) bool {
+	if !b.down.Load() {
+		return true
+	}
+	return !b.silent.Load() && !op.AddsToCounts()
 }
 
-// record notes how a round trip ended. It reports whether that is news: the
-// node is down, or it has just come back.
-func (b *breaker) record(err error) (news bool) {
+// recordTrip notes how a round trip of calls ended.
+func (b *breaker) recordTrip(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.down.Load() {
+		b.recordLocked(err)
+	}
+}
+
+// recordProbe notes how a probe ended.
+func (b *breaker) recordProbe(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.recordLocked(err)
+}
+
+func (b *breaker) recordLocked(err error) {
 	if err == nil {
 		b.failures = 0
 	} else {
 		b.failures++
 	}
 	isDown := b.failures >= tripAfter
+	b.silent.Store(IsSilence(err))
 	wasDown := b.down.Swap(isDown)
-	return isDown || wasDown
+	if isDown || wasDown {
+		b.changed(err)
+	}
 }
 
-// scheduleRetry lets one more call through soon, if the node is down.
-func (b *breaker) scheduleRetry() {
-	if b.down.Load() {
-		time.AfterFunc(retryEvery, func() { b.mayRetry.Store(true) })
+// IsSilence reports whether err is a timeout or a failure of the network, and so not the node's own answer.
+func IsSilence(err error) bool {
+	if errors.Is(err, ErrTimeout) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return true
 	}
+	return errors.As(err, new(net.Error))
 }

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,10 +17,31 @@ type Call struct {
 	Charges []throttle.Charge
 	// Err is a failure of this call alone.
 	Err error
+	// MayHaveRun says that the node may have carried the call out, though it failed.
+	MayHaveRun bool
 
+	fate  atomic.Uint32 // a throttle.Fate
 	ended atomic.Bool
 	done  chan bool // receives whether the call ended in time
 	index int       // in waitList.calls
+}
+
+// settle notes whether the call has changed a count. The queue calls it once it is done with the call.
+func (c *Call) settle() {
+	changed := c.MayHaveRun
+	if c.Err == nil {
+		changed = c.Op != throttle.Take || slices.ContainsFunc(c.Charges, func(c throttle.Charge) bool { return c.Stamp != 0 })
+	}
+	if changed {
+		c.fate.Store(uint32(throttle.MaybeApplied))
+	} else {
+		c.fate.Store(uint32(throttle.NotApplied))
+	}
+}
+
+// doubt returns the error of a call that the node may have carried out. The call must not be reused.
+func (c *Call) doubt(cause error) error {
+	return &throttle.Doubt{Cause: cause, Fate: func() throttle.Fate { return throttle.Fate(c.fate.Load()) }}
 }
 
 // wake wakes the caller. Only the first wake counts.
@@ -28,6 +50,13 @@ func (c *Call) wake(inTime bool) {
 		c.done <- inTime
 	}
 }
+
+const (
+	// wakeGap is the least time between two looks for late calls, since each goes through the whole list.
+	wakeGap = 2 * time.Millisecond
+	// maxFree bounds the calls that are kept for reuse after a burst.
+	maxFree = 4096
+)
 
 // waitList holds the calls whose callers are waiting, and wakes each by its deadline.
 //
@@ -49,6 +78,7 @@ func (w *waitList) add(op throttle.Op, deadline time.Time, charges []throttle.Ch
 	call.Deadline = deadline
 	call.Charges = append(call.Charges[:0], charges...)
 	call.Err = nil
+	call.MayHaveRun = false
 	call.index = len(w.calls)
 	w.calls = append(w.calls, call)
 	w.fireByLocked(deadline)
@@ -63,6 +93,7 @@ func (w *waitList) newCallLocked() *Call {
 	call := w.free[last]
 	w.free = w.free[:last]
 	call.ended.Store(false)
+	call.fate.Store(uint32(throttle.Pending))
 	return call
 }
 
@@ -83,11 +114,15 @@ func (w *waitList) wakeLateCalls() {
 	defer w.mu.Unlock()
 	now := time.Now()
 	w.firesAt = time.Time{}
+	soonest := now.Add(wakeGap)
 	for _, call := range w.calls {
-		if call.Deadline.After(now) {
-			w.fireByLocked(call.Deadline)
-		} else {
+		switch {
+		case !call.Deadline.After(now):
 			call.wake(false)
+		case call.Deadline.Before(soonest):
+			w.fireByLocked(soonest)
+		default:
+			w.fireByLocked(call.Deadline)
 		}
 	}
 }
@@ -98,9 +133,13 @@ func (w *waitList) await(call *Call, charges []throttle.Charge) error {
 	if !inTime {
 		// The queue may still hold the call, so it is not reused.
 		w.remove(call, false)
-		return ErrTimeout
+		return call.doubt(ErrTimeout)
 	}
 	err := call.Err
+	if err != nil && call.MayHaveRun {
+		w.remove(call, false)
+		return call.doubt(err)
+	}
 	if err == nil {
 		copy(charges, call.Charges)
 	}
@@ -116,7 +155,7 @@ func (w *waitList) remove(call *Call, reuse bool) {
 	moved.index = call.index
 	w.calls[call.index] = moved
 	w.calls = w.calls[:last]
-	if reuse {
+	if reuse && len(w.free) < maxFree {
 		w.free = append(w.free, call)
 	}
 }

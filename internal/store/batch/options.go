@@ -10,7 +10,7 @@ import (
 // Options are what every remote store is opened with.
 type Options struct {
 	Prefix  string        // starts every key
-	Timeout time.Duration // the longest that a check waits
+	Timeout time.Duration // how long the store may take over one round trip
 	Monitor Monitor
 	// Clock, if set, is used in place of the store's own. It lets a test cover a month without waiting.
 	Clock    func() throttle.Micros

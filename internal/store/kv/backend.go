@@ -2,6 +2,7 @@ package kv
 
 import (
 	"context"
+	"errors"
 
 	"extauthz/internal/store/batch"
 	"extauthz/internal/throttle"
@@ -19,6 +20,9 @@ type Backend interface {
 	Atomicity() throttle.Atomicity
 	Close() error
 }
+
+// ErrRolledBack is wrapped by an error of Swap after which nothing was written.
+var ErrRolledBack = errors.New("nothing was written")
 
 // Cell is one key and its value, as a Swap reads and writes them.
 type Cell struct {

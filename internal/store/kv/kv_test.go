@@ -125,7 +125,7 @@ func TestReplicasThatStartTogetherAndTakeInOppositeOrdersAllFinish(t *testing.T)
 		var replicas sync.WaitGroup
 		for i := range 6 {
 			limiter := throttle.NewLimiter(throttle.Config{
-				Stores: map[string]throttle.Store{throttle.DefaultStore: storeOn(r, connect())}, Local: throttle.Discard{}, Timeout: time.Minute,
+				Stores: map[string]throttle.Store{throttle.DefaultStore: storeOn(r, connect())}, Timeout: time.Minute,
 			})
 			replicas.Go(func() {
 				for range 25 {

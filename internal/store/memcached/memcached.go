@@ -115,6 +115,7 @@ func (b *backend) write(ctx context.Context, key string, item *memcache.Item, ce
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	batch.BeginExchange(ctx) // each write is a round trip of its own
 	store := b.client.CompareAndSwap
 	if item == nil {
 		store = b.client.Add

@@ -12,6 +12,9 @@ import (
 // DefaultMaxBytes holds about a million light callers.
 const DefaultMaxBytes = 256 << 20
 
+// everyNewcomer is the caller of the counts that newcomers share in a full store.
+var everyNewcomer = throttle.Digest{}
+
 // Store keeps counts within a bound in bytes. At the bound it drops expired
 // records, then those least used relative to N, and never a full one. When it
 // finds only full ones, newcomers share one overflow count for each limit.
@@ -37,26 +40,38 @@ func (s *Store) Do(op throttle.Op, _ time.Time, charges []throttle.Charge) error
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.now()
-	s.counts, s.records = s.counts[:0], s.records[:0]
-	newcomers := 0
+	newcomers := s.load(op, charges)
+	if op.AddsToCounts() && !s.makeRoom(now, newcomers) {
+		s.overflow()
+	}
+	changed, err := throttle.Apply(op, charges, s.records, now)
+	if !changed {
+		return err
+	}
+	for i, record := range s.records {
+		s.table.save(s.counts[i], charges[i].Limit, record, now)
+		charges[i].Shared = s.counts[i] != charges[i].Count()
+	}
+	return nil
+}
+
+// load finds the charges' records, and returns how many of them are new.
+func (s *Store) load(op throttle.Op, charges []throttle.Charge) (newcomers int) {
+	s.counts = s.counts[:0]
+	s.records = s.records[:0]
 	for i := range charges {
 		count := charges[i].Count()
+		if op == throttle.GiveBack && charges[i].Shared {
+			count.Caller = everyNewcomer
+		}
 		record := s.table.load(count)
 		if record == nil {
 			newcomers++
 		}
-		s.counts, s.records = append(s.counts, count), append(s.records, record)
+		s.counts = append(s.counts, count)
+		s.records = append(s.records, record)
 	}
-	if op == throttle.Take && !s.makeRoom(now, newcomers) {
-		s.overflow()
-	}
-	changed, err := throttle.Apply(op, charges, s.records, now)
-	if changed {
-		for i, record := range s.records {
-			s.table.save(s.counts[i], charges[i].Limit, record, now)
-		}
-	}
-	return err
+	return newcomers
 }
 
 // Atomicity is AnyCounts.
@@ -90,7 +105,7 @@ func (s *Store) makeRoom(now throttle.Micros, newcomers int) bool {
 func (s *Store) overflow() {
 	for i := range s.counts {
 		if s.records[i] == nil {
-			s.counts[i].Caller = throttle.Digest{}
+			s.counts[i].Caller = everyNewcomer
 			s.records[i] = s.table.load(s.counts[i])
 			s.symptoms.Report(symptom.MemoryFull, s.counts[i].Name)
 		}

@@ -76,3 +76,16 @@ func TestNewcomersShareACountWhileOnlyFullOnesRemain(t *testing.T) {
 		}
 	}
 }
+
+func TestAChargeOnTheSharedCountIsGivenBack(t *testing.T) {
+	store := memory.New(10_000, new(storetest.Clock).Now, storetest.Options().Symptoms)
+	limit := storetest.Limit(throttle.Limit{}, "1/min")
+	var last throttle.Charge
+	for !last.Shared {
+		last = storetest.Do(t, store, throttle.Take, throttle.Charge{Limit: limit, Caller: storetest.NewCaller(), Cost: 1})[0]
+	}
+	storetest.Do(t, store, throttle.GiveBack, last)
+	if !passes(t, store, limit, storetest.NewCaller()) {
+		t.Error("the next newcomer was refused")
+	}
+}

@@ -102,7 +102,12 @@ func (b *backend) swap(ctx context.Context, cells []*kv.Cell, change func(thrott
 		return err
 	}
 	change(now)
-	return writeAndCommit(ctx, conn, cells)
+	err = writeAndCommit(ctx, conn, cells)
+	// After a FATAL error, the commit may have gone through.
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.SeverityUnlocalized == "ERROR" {
+		return fmt.Errorf("%w; %w", err, kv.ErrRolledBack)
+	}
+	return err
 }
 
 // lockAndRead begins a transaction, locks the cells and fills in their values. It returns the server's time.

@@ -8,8 +8,12 @@ import (
 	"go.uber.org/zap"
 )
 
+// poolSize leaves room for the round trips in flight, and for those that wait for a late reply.
+const poolSize = 32
+
 // newClient returns a client that waits at most timeout for each dial, read and write.
 func (c Config) newClient(timeout time.Duration) goredis.UniversalClient {
+	c.options.PoolSize = poolSize
 	c.options.ReadTimeout = timeout
 	c.options.WriteTimeout = timeout
 	c.options.Dialer = goredis.NewDialer(&goredis.Options{DialTimeout: timeout, TLSConfig: c.options.TLSConfig})

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"sync"
 	"time"
 
 	"extauthz/internal/throttle"
@@ -16,21 +17,23 @@ const clockTrustedFor = time.Minute
 // server has read its clock, so a translated deadline errs early. Before the
 // first reply it lies in 1970, so the script answers that it is late.
 type serverClock struct {
+	mu         sync.Mutex
 	serverTime throttle.Micros
 	localTime  time.Time
 }
 
 func (c *serverClock) learn(serverTime throttle.Micros, localTime time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.serverTime = serverTime
 	c.localTime = localTime
 }
 
-func (c *serverClock) forgetIfOld() {
-	if time.Since(c.localTime) > clockTrustedFor {
-		c.learn(0, time.Now())
-	}
-}
-
 func (c *serverClock) onServer(moment time.Time) throttle.Micros {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.localTime) > clockTrustedFor {
+		return 0
+	}
 	return c.serverTime + throttle.Micros(moment.Sub(c.localTime).Microseconds())
 }

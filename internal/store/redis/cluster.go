@@ -58,7 +58,7 @@ func (c *cluster) queueFor(caller throttle.Digest) (*batch.Queue, error) {
 	}
 	found, exists := c.queues.Load(address)
 	if !exists {
-		created := shard{Queue: c.store.newQueue(address), address: address, key: key}
+		created := shard{Queue: c.store.newQueue(address, caller), address: address, key: key}
 		found, exists = c.queues.LoadOrStore(address, created)
 		if exists {
 			created.Close() // Another check made a queue for this primary first.
@@ -124,7 +124,7 @@ func (c *cluster) reloadSlots(ctx context.Context) {
 	if !c.hasSlotMap.Load() && failed != c.reportedDown {
 		// There are no queues yet to report the cluster's health.
 		c.reportedDown = failed
-		c.store.monitor.NodeChanged(c.name, err)
+		c.store.options.Monitor.NodeChanged(c.name, err)
 	}
 	if failed {
 		return
@@ -133,12 +133,12 @@ func (c *cluster) reloadSlots(ctx context.Context) {
 	c.closeReplacedShards()
 }
 
-// closeReplacedShards closes the queue of each primary that is down and has a successor.
+// closeReplacedShards closes the queue of each primary that has a successor.
 func (c *cluster) closeReplacedShards() {
 	for s := range c.shards {
 		address, err := c.primaryOf(s.key)
 		replaced := err == nil && address != s.address
-		if replaced && s.Down() {
+		if replaced {
 			c.queues.Delete(s.address)
 			s.Close()
 		}

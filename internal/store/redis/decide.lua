@@ -1,6 +1,4 @@
-#!lua
--- Decides a batch of calls, each as one atomic step. The first line makes Redis
--- refuse the whole script when it is out of memory, or is a replica.
+-- Decides a batch of calls, each as one atomic step.
 --
 -- The algorithms are those of package throttle, whose window.go, allowance.go
 -- and calendar.go explain them. wire.go has the format of ARGV and of the
@@ -55,7 +53,8 @@ local function commit()
 end
 
 -- Each algorithm has one look function, which only reads. If charging is true
--- and the cost fits, it plans the commands that make the charge. It returns the
+-- and the cost fits, it plans the commands that make the charge. If charging is
+-- 'always', it plans them even if the cost does not fit. It returns the
 -- result as it would be after them: the amount used, and then retry, next,
 -- reset, sinceCharge and stamp.
 
@@ -96,6 +95,7 @@ local function lookAtWindow(key, n, period, cost, charging)
   local expiredUpTo = now - period
   local newest, total
   local first = 0 -- the index of the oldest entry that counts, or 0 if none does
+  local onlyOneCounts = false
 
   local newestEntry = call('LINDEX', key, '-1')
   if newestEntry then
@@ -113,6 +113,7 @@ local function lookAtWindow(key, n, period, cost, charging)
     used = (total - expiredTotal) % $WRAP
     reset = newest - expiredUpTo
     sinceCharge = now - newest
+    onlyOneCounts = oldest == newest
 
     -- Mostly, room returns when the oldest entry expires. Otherwise it takes a search.
     local afterOldest = (total - oldestTotal) % $WRAP
@@ -127,6 +128,7 @@ local function lookAtWindow(key, n, period, cost, charging)
       retry = mustExpire - expiredUpTo
     end
   end
+  if charging == 'always' then retry = 0 end
   if not charging or retry ~= 0 or cost == 0 then return used, retry, next, reset, sinceCharge, 0 end
 
   local stamp = now
@@ -144,9 +146,12 @@ local function lookAtWindow(key, n, period, cost, charging)
   else
     plan('RPUSH', key, pack($ENTRY, stamp, (total + cost) % $WRAP))
   end
-  -- To spare a command, the expiry moves only once a period, to the end of the next.
+  -- A lone charge is kept for one period. From the second charge on, to spare a
+  -- command, the expiry moves only once a period, to the end of the next.
   local periodStart = stamp - stamp % period
-  if not newest or newest < periodStart or newest >= periodStart + period then
+  if first == 0 then
+    plan('PEXPIREAT', key, milliseconds(stamp + period))
+  elseif onlyOneCounts or newest < periodStart then
     plan('PEXPIREAT', key, milliseconds(periodStart + 2 * period))
   end
   reset = stamp - expiredUpTo
@@ -214,13 +219,14 @@ local function lookAtAllowance(key, n, period, cost, charging)
     if cost > 0 and cost <= n then retry = timeToDrain(chargedAt, debt - (n - cost), period, drainN) end
   end
 
+  if charging == 'always' then retry = 0 end
   if charging and retry == 0 and cost > 0 then
-    stamp = now
-    if reset > 0 and chargedAt > now then stamp = chargedAt end
+    if reset == 0 or chargedAt < now then chargedAt = now end
     owed = math.min(owed + cost, n)
-    chargedAt, debt, drainN = stamp, owed, n
+    debt, drainN = owed, n
     reset = timeToDrain(chargedAt, debt, period, n)
-    plan('SET', key, pack($DOUBLES, chargedAt, debt, n), 'PXAT', milliseconds(stamp + period))
+    stamp = now + reset
+    plan('SET', key, pack($DOUBLES, chargedAt, debt, n), 'PXAT', milliseconds(chargedAt + period))
   end
   local used = math.ceil(owed - 1e-6)
   if used > 0 then next = timeToDrain(chargedAt, debt - (used - 1), period, drainN) end
@@ -256,6 +262,7 @@ local function lookAtCalendar(key, n, period, cost, charging)
     chargedAt, used, periodEnd = now, 0, nil
   end
 
+  if charging == 'always' then retry = 0 end
   if charging and retry == 0 and cost > 0 then
     periodEnd = periodEnd or endOfPeriod(period)
     used = used + cost
@@ -267,11 +274,14 @@ local function lookAtCalendar(key, n, period, cost, charging)
   return used, retry, next, reset, sinceCharge, stamp
 end
 
-local function giveBack(key, algorithm, cost, stamp)
+local function giveBack(key, algorithm, period, cost, stamp)
   if algorithm == $WINDOW then return giveBackToWindow(key, cost, stamp) end
   local chargedAt, used, third = readDoubles(key)
   if not chargedAt then return end
   if algorithm == $CALENDAR and third ~= stamp then return end -- its period has ended
+  if algorithm == $ALLOWANCE then
+    cost = math.min(cost, math.max(stamp - chargedAt, 0) * third / period) -- the rest has drained
+  end
   call('SET', key, pack($DOUBLES, chargedAt, math.max(used - cost, 0), third), 'KEEPTTL')
 end
 
@@ -282,25 +292,23 @@ end
 
 local argument, keys = ARGV[1], KEYS
 local replies = {} -- one for each key
+local keyInHand = 0 -- the one that an error is about
+local lookFunctions = { [$WINDOW] = lookAtWindow, [$ALLOWANCE] = lookAtAllowance, [$CALENDAR] = lookAtCalendar }
 
 -- Writes each charge's reply, and reports whether all of them fit.
-local function look(firstKey, lastKey, position, charging)
+-- If free is true, it looks as if they cost nothing.
+local function look(firstKey, lastKey, position, charging, free)
   local allFit = true
   plannedSlots = 0
   for k = firstKey, lastKey do
     local algorithm, shadow, n, period, cost = unpack('<BBddd', argument, position)
-    local lookAt = lookAtWindow
-    if algorithm == $ALLOWANCE then
-      lookAt = lookAtAllowance
-    elseif algorithm == $CALENDAR then
-      lookAt = lookAtCalendar
-    end
-    local used, retry, next, reset, sinceCharge, stamp = lookAt(keys[k], n, period, cost, charging)
-    local remaining = used < n and n - used or 0
+    if free then cost = 0 end
+    keyInHand = k
+    local used, retry, next, reset, sinceCharge, stamp = lookFunctions[algorithm](keys[k], n, period, cost, charging)
     if retry == 0 then
-      replies[k] = pack('<Bdddd', $FITS, remaining, next, reset, stamp)
+      replies[k] = pack('<Bdddd', $FITS, used, next, reset, stamp)
     else
-      replies[k] = pack('<Bddddd', $NO_ROOM, remaining, next, reset, retry, sinceCharge)
+      replies[k] = pack('<Bddddd', $NO_ROOM, used, next, reset, retry, sinceCharge)
       if shadow == 0 then allFit = false end
     end
     position = position + $CHARGE_SIZE
@@ -308,13 +316,27 @@ local function look(firstKey, lastKey, position, charging)
   return allFit
 end
 
+-- Plans each charge, whether it fits or not. No record can hold more than 10^12.
+local function planWriteBack(firstKey, lastKey, position)
+  plannedSlots = 0
+  for k = firstKey, lastKey do
+    local algorithm, _, n, period, cost = unpack('<BBddd', argument, position)
+    local lookAt = lookFunctions[algorithm]
+    keyInHand = k
+    local used = lookAt(keys[k], n, period, 0, false)
+    lookAt(keys[k], n, period, math.max(math.min(cost, 1e12 - used), 0), 'always')
+    position = position + $CHARGE_SIZE
+  end
+end
+
 local function giveBackOrReset(firstKey, lastKey, position, op)
   for k = firstKey, lastKey do
-    local algorithm, _, _, _, cost, stamp = unpack('<BBdddd', argument, position)
+    local algorithm, _, _, period, cost, stamp = unpack('<BBdddd', argument, position)
+    keyInHand = k
     if op == $RESET then
       call('DEL', keys[k])
     elseif stamp ~= 0 then
-      giveBack(keys[k], algorithm, cost, stamp)
+      giveBack(keys[k], algorithm, period, cost, stamp)
     end
     replies[k] = pack('B', $DONE)
     position = position + $CHARGE_SIZE
@@ -345,6 +367,10 @@ local function decideRemainingCalls()
       end
     elseif op == $PEEK then
       look(firstKey, lastKey, position, false)
+    elseif op == $WRITE_BACK then
+      planWriteBack(firstKey, lastKey, position)
+      commit()
+      look(firstKey, lastKey, position, false, true)
     elseif op == $GIVE_BACK or op == $RESET then
       giveBackOrReset(firstKey, lastKey, position, op)
     else
@@ -358,7 +384,7 @@ while true do
   local finished, problem = pcall(decideRemainingCalls)
   if finished then break end
   local text = string.sub(type(problem) == 'table' and problem.err or problem, 1, 200)
-  fail(firstKey, lastKey, pack('BB', $BAD_RECORD, #text) .. text)
+  fail(firstKey, lastKey, pack('<BHB', $BAD_RECORD, keyInHand - firstKey, #text) .. text)
 end
 replies[lastKey + 1] = pack('<d', now)
 return table.concat(replies)

@@ -48,7 +48,7 @@ func (s *Store) reportIfEvicting(ctx context.Context, server *goredis.Client) er
 	hasMemoryLimit := !strings.Contains(info, "\nmaxmemory:0\r")
 	evicts := strings.Contains(info, "maxmemory_policy:") && !strings.Contains(info, "maxmemory_policy:noeviction")
 	if hasMemoryLimit && evicts {
-		s.symptoms.Report(symptom.StoreEvicts, fmt.Sprint(server))
+		s.options.Symptoms.Report(symptom.StoreEvicts, fmt.Sprint(server))
 	}
 	return nil
 }

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -22,7 +24,7 @@ const (
 	maxAttempts = 4
 )
 
-// node sends batches to one Redis server. Only its queue's goroutine uses it.
+// node sends batches to one Redis server.
 type node struct {
 	*Store
 	clock serverClock
@@ -48,10 +50,16 @@ type attempt struct {
 
 // send is the queue's batch.Send. It repeats only what Redis says it did not run.
 func (n *node) send(ctx context.Context, calls []*batch.Call) error {
-	n.clock.forgetIfOld()
 	var last attempt
 	for tries := 0; tries < maxAttempts && len(calls) > 0; tries++ {
-		runs := n.pipeline(ctx, calls, last.lacksScript)
+		deadline, ok := batch.BeginExchange(ctx)
+		if !ok {
+			for _, call := range calls {
+				call.Err = batch.ErrTimeout
+			}
+			break
+		}
+		runs := n.pipeline(ctx, calls, deadline, last.lacksScript)
 		last.again = nil
 		for _, run := range runs {
 			n.readRun(run, &last)
@@ -66,6 +74,7 @@ func (n *node) send(ctx context.Context, calls []*batch.Call) error {
 
 func (n *node) readRun(run scriptRun, result *attempt) {
 	err := run.Err()
+	mayHaveRun := false
 	switch {
 	case err == nil:
 		result.answered = true
@@ -85,17 +94,30 @@ func (n *node) readRun(run scriptRun, result *attempt) {
 		result.lacksScript = true
 		result.again = append(result.again, run.calls...)
 	default:
+		mayHaveRun = !surelyNotRun(err)
 		err = withAdvice(err)
 		result.failure = err
 	}
 	for _, call := range run.calls {
 		call.Err = err
+		call.MayHaveRun = mayHaveRun
 	}
+}
+
+// surelyNotRun reports whether Redis itself refused the script, or was never reached.
+func surelyNotRun(err error) bool {
+	if _, refused := errors.AsType[goredis.Error](err); refused {
+		return true
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network.Op == "dial"
+	}
+	return errors.Is(err, goredis.ErrPoolTimeout)
 }
 
 // readReply hands a run's reply to its calls.
 //
-// A run has the deadline of its most urgent call. If the script took it for
+// A run has the deadline of its round trip, or of its most urgent call. If the script took it for
 // late, readReply returns the calls whose callers still wait. That also happens
 // until the server's clock is known.
 func (n *node) readReply(run scriptRun) (again []*batch.Call) {
@@ -133,16 +155,16 @@ func withAdvice(err error) error {
 }
 
 // pipeline runs the script as often as the calls need, in one round trip.
-func (n *node) pipeline(ctx context.Context, calls []*batch.Call, sendSource bool) []scriptRun {
+func (n *node) pipeline(ctx context.Context, calls []*batch.Call, deadline time.Time, sendSource bool) []scriptRun {
 	sharded := n.sharded.Load()
 	if sharded {
 		slices.SortStableFunc(calls, compareKeys)
 	}
 	var runs []scriptRun
-	pipe := n.client.Pipeline()
+	pipe := n.patientClient.Pipeline()
 	for len(calls) > 0 {
 		size := runSize(calls, sharded)
-		run := n.newRun(ctx, calls[:size], sendSource)
+		run := n.newRun(ctx, calls[:size], deadline, sendSource)
 		_ = pipe.Process(ctx, run) // this only queues the command
 		runs = append(runs, run)
 		calls = calls[size:]
@@ -175,32 +197,37 @@ func compareKeys(a, b *batch.Call) int {
 	})
 }
 
-func (n *node) newRun(ctx context.Context, calls []*batch.Call, sendSource bool) scriptRun {
+func (n *node) newRun(ctx context.Context, calls []*batch.Call, deadline time.Time, sendSource bool) scriptRun {
 	keys := 0
+	variant := decideEvenIfFull
 	for _, call := range calls {
 		keys += len(call.Charges)
+		if call.Op.AddsToCounts() {
+			variant = decide
+		}
+		if call.Deadline.Before(deadline) {
+			deadline = call.Deadline
+		}
 	}
 	args := make([]any, 0, keys+6) // go-redis takes a command in no other form
 	if sendSource {
-		args = append(args, "eval", decideSource, keys)
+		args = append(args, "eval", variant.source, keys)
 	} else {
-		args = append(args, "evalsha", decideHash, keys)
+		args = append(args, "evalsha", variant.hash, keys)
 	}
 
 	packed := make([]byte, 0, len(calls)*callSize+keys*chargeSize)
 	key := make([]byte, 0, 128)
 	for _, call := range calls {
 		for i := range call.Charges {
-			key = call.Charges[i].Count().AppendKey(key[:0], n.prefix)
+			key = call.Charges[i].Count().AppendKey(key[:0], n.options.Prefix)
 			args = append(args, string(key))
 		}
 		packed = appendCall(packed, call)
 	}
-	mostUrgent := slices.MinFunc(calls, func(a, b *batch.Call) int { return a.Deadline.Compare(b.Deadline) })
-	deadline := n.clock.onServer(mostUrgent.Deadline)
-	args = append(args, packed, appendNumber(nil, int64(deadline)))
-	if n.fixedClock != nil {
-		args = append(args, int64(n.fixedClock()))
+	args = append(args, packed, appendNumber(nil, int64(n.clock.onServer(deadline))))
+	if n.options.Clock != nil {
+		args = append(args, int64(n.options.Clock()))
 	}
 	return scriptRun{goredis.NewStringCmd(ctx, args...), calls}
 }

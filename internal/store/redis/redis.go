@@ -10,18 +10,23 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"extauthz/internal/store/batch"
-	"extauthz/internal/symptom"
 	"extauthz/internal/throttle"
+)
+
+const (
+	// maxTrips is how many round trips are in flight to a far server.
+	maxTrips = 6
+	// lateReplyWait is how long a frozen server has to say that it ran nothing.
+	lateReplyWait = time.Minute
 )
 
 // Store keeps counts in Redis.
 type Store struct {
-	client     goredis.UniversalClient
-	prefix     string
-	fixedClock func() throttle.Micros // nil unless a test sets the time
-	monitor    batch.Monitor
-	symptoms   *symptom.Reporter
-	stop       context.CancelFunc
+	client goredis.UniversalClient
+	// patientClient shares client's connections, and waits for late replies. A Cluster client cannot, so there it is client.
+	patientClient goredis.UniversalClient
+	options       batch.Options
+	stop          context.CancelFunc
 
 	// sharded says that a script's keys must share a slot. That is so in a
 	// Cluster, and behind a proxy that has answered CROSSSLOT.
@@ -35,13 +40,10 @@ type Store struct {
 // Open returns the store. Redis need not be up.
 func (c Config) Open(options batch.Options) (throttle.Store, error) {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Store{
-		client:     c.newClient(options.NetworkTimeout()),
-		prefix:     options.Prefix,
-		fixedClock: options.Clock,
-		monitor:    options.Monitor,
-		symptoms:   options.Symptoms,
-		stop:       stop,
+	client := c.newClient(options.NetworkTimeout())
+	s := &Store{client: client, patientClient: client, options: options, stop: stop}
+	if single, isSingle := client.(*goredis.Client); isSingle {
+		s.patientClient = single.WithTimeout(max(lateReplyWait, options.NetworkTimeout()))
 	}
 	if clusterClient, isCluster := s.client.(*goredis.ClusterClient); isCluster {
 		s.sharded.Store(true)
@@ -49,14 +51,25 @@ func (c Config) Open(options batch.Options) (throttle.Store, error) {
 		s.cluster.reloadSlots(ctx)
 		go s.cluster.watch(ctx)
 	} else {
-		s.queue = s.newQueue(c.name)
+		s.queue = s.newQueue(c.name, throttle.Digest{})
 	}
 	go s.watchEviction(ctx)
 	return s, nil
 }
 
-func (s *Store) newQueue(name string) *batch.Queue {
-	return batch.NewQueue(name, (&node{Store: s}).send, s.monitor)
+// newQueue returns the queue of the node that has the caller's counts.
+func (s *Store) newQueue(name string, caller throttle.Digest) *batch.Queue {
+	probe := func() []throttle.Charge {
+		charges := []throttle.Charge{batch.ProbeCharge(caller)}
+		if !s.sharded.Load() {
+			// A second caller shows whether the server turns out to have shards.
+			charges = append(charges, batch.ProbeCharge(throttle.Digest{1}))
+		}
+		return charges
+	}
+	sender := &node{Store: s}
+	server := batch.Node{Name: name, Send: sender.send, Probe: probe, MaxTrips: maxTrips, LateReplyWait: lateReplyWait}
+	return batch.NewQueue(server, s.options)
 }
 
 // Do queues the charges for the node that has their counts.
@@ -66,7 +79,7 @@ func (s *Store) Do(op throttle.Op, deadline time.Time, charges []throttle.Charge
 	}
 	queue, err := s.cluster.queueFor(charges[0].Caller)
 	if err != nil {
-		s.monitor.CallFailed(err)
+		s.options.Monitor.CallFailed(err)
 		return err
 	}
 	return queue.Do(op, deadline, charges)

@@ -3,6 +3,7 @@ package redis
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 	"regexp"
 	"strings"
@@ -45,7 +46,7 @@ func conform(t *testing.T, url string) {
 		// A charge is stamped ahead of the clock when that has been set back, or N is large.
 		lastUse := clock.Now() + max(charge.Reset-charge.Limit.Period.Length(), 0)
 		if charge.Limit.Algorithm == throttle.Allowance {
-			lastUse = charge.Stamp
+			lastUse = charge.Stamp // when it has drained
 		}
 		if at := throttle.Micros(millis * 1000); err != nil || at < clock.Now()+charge.Reset || at > lastUse+2*charge.Limit.Period.Length() {
 			t.Fatalf("%s expires %d microseconds from now (%v), and empties in %d", keyOf(charge), at-clock.Now(), err, charge.Reset)
@@ -100,6 +101,18 @@ func TestATimestampTakesAtMostSixteenBytes(t *testing.T) {
 	}
 }
 
+func TestACallerSeenOnceIsKeptForOnePeriod(t *testing.T) {
+	t.Parallel()
+	server := rig.New(t).Redis()
+	store, clock := openWithClock(t, server.URL)
+	charge := newCharge(throttle.Limit{}, "100/day")
+	fill(t, store, clock, charge, 1, 0)
+	expires := server.Client.PExpireTime(t.Context(), keyOf(&charge)).Val()
+	if kept := expires - time.Duration(clock.Now())*time.Microsecond; kept != 24*time.Hour {
+		t.Errorf("the count is kept for %v", kept)
+	}
+}
+
 func TestALongListIsNeverScanned(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
@@ -132,7 +145,7 @@ func TestABadRecordFailsOnlyItsOwnCheck(t *testing.T) {
 	var clients sync.WaitGroup
 	for i := range 60 {
 		good := newCharge(throttle.Limit{}, "5/min")
-		bad := newCharge(throttle.Limit{Algorithm: throttle.Window + throttle.Algorithm(i%3)}, "5/hour")
+		bad := newCharge(throttle.Limit{Scope: "damaged", Algorithm: throttle.Window + throttle.Algorithm(i%3)}, "5/hour")
 		if i%2 == 0 {
 			r.Must(server.Client.Set(t.Context(), keyOf(&bad), "junk", 0).Err())
 		} else {
@@ -140,6 +153,9 @@ func TestABadRecordFailsOnlyItsOwnCheck(t *testing.T) {
 		}
 		clients.Go(func() {
 			failure := store.Do(throttle.Take, storetest.Deadline(), []throttle.Charge{good, bad})
+			if !strings.Contains(fmt.Sprint(failure), "in scope damaged") {
+				t.Errorf("the error names the wrong scope: %v", failure)
+			}
 			alone := []throttle.Charge{good}
 			if err := store.Do(throttle.Take, storetest.Deadline(), alone); !errors.Is(failure, throttle.ErrBadRecord) || err != nil || alone[0].Remaining != 4 {
 				t.Errorf("with the bad record: %v; without: %v, and %d left of 5", failure, err, alone[0].Remaining)
@@ -191,8 +207,7 @@ func TestEachDocumentedRightIsUsed(t *testing.T) {
 	conform(t, server.URL)
 	used := server.Client.Info(t.Context(), "commandstats").Val()
 	for _, rule := range r.DocumentedRights(rig.AnyServer) {
-		// These tests set the clock, so the script does not ask for the time.
-		if command, isCommand := strings.CutPrefix(rule, "+"); isCommand && command != "time" && !strings.Contains(used, "cmdstat_"+command+":") {
+		if command, isCommand := strings.CutPrefix(rule, "+"); isCommand && !strings.Contains(used, "cmdstat_"+command+":") {
 			t.Errorf("the docs ask for %s, which the store never uses", rule)
 		}
 	}

@@ -13,10 +13,23 @@ import (
 //go:embed decide.lua
 var decideTemplate string
 
+// script is one variant of decide.lua.
+type script struct{ source, hash string }
+
 var (
-	decideSource = os.Expand(decideTemplate, scriptConstant)
-	decideHash   = goredis.NewScript(decideSource).Hash()
+	// With this first line, Redis refuses the whole script when it is out of memory, or is a replica.
+	decide = newScript("#!lua\n")
+	// This variant is for calls that add to no count, so that an operator can use a Redis that is full.
+	decideEvenIfFull = newScript(evenIfFull)
 )
+
+// evenIfFull is the first line of a script that runs when Redis is out of memory.
+const evenIfFull = "#!lua flags=allow-oom\n"
+
+func newScript(firstLine string) script {
+	source := firstLine + os.Expand(decideTemplate, scriptConstant)
+	return script{source: source, hash: goredis.NewScript(source).Hash()}
+}
 
 // scriptConstant spells a constant of the script. This way each number is
 // written once. It is also faster, since Lua would allocate a named constant on every run.
@@ -35,10 +48,11 @@ func scriptConstant(name string) string {
 }
 
 var scriptNumbers = map[string]int64{
-	"TAKE":      int64(throttle.Take),
-	"PEEK":      int64(throttle.Peek),
-	"GIVE_BACK": int64(throttle.GiveBack),
-	"RESET":     int64(throttle.Reset),
+	"TAKE":       int64(throttle.Take),
+	"PEEK":       int64(throttle.Peek),
+	"GIVE_BACK":  int64(throttle.GiveBack),
+	"RESET":      int64(throttle.Reset),
+	"WRITE_BACK": int64(throttle.WriteBack),
 
 	"WINDOW":    int64(throttle.Window),
 	"ALLOWANCE": int64(throttle.Allowance),

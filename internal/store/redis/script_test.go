@@ -19,7 +19,7 @@ func BenchmarkScript(b *testing.B) {
 		b.Run(fmt.Sprint(size, " in a batch"), func(b *testing.B) {
 			r := rig.New(b)
 			server := r.Redis()
-			n := &node{Store: &Store{client: server.Client, prefix: "extauthz"}}
+			n := &node{Store: &Store{patientClient: server.Client, options: storetest.Options()}}
 			limit := storetest.Limit(throttle.Limit{Scope: "api", By: "user"}, "10000/day")
 			checks := 0
 			for b.Loop() {

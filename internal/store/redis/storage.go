@@ -9,8 +9,8 @@ import (
 
 // These methods make the store an override.Storage.
 
-var replace = goredis.NewScript(`
-if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
+// An operator must be able to block a caller who has filled Redis.
+var replace = goredis.NewScript(evenIfFull + `if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
 redis.call('SET', KEYS[1], ARGV[2])
 return 1`)
 
@@ -33,4 +33,4 @@ func (s *Store) Drop(ctx context.Context, name string) error {
 	return s.client.Del(ctx, s.key(name)).Err()
 }
 
-func (s *Store) key(name string) string { return s.prefix + ":" + name }
+func (s *Store) key(name string) string { return s.options.Prefix + ":" + name }

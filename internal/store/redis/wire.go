@@ -31,9 +31,9 @@ const (
 // The statuses, and what goes with each.
 const (
 	statusDone      = iota // nothing
-	statusFits             // Remaining, Next, Reset, Stamp
-	statusNoRoom           // Remaining, Next, Reset, Retry, SinceCharge
-	statusBadRecord        // a length (1), and a text
+	statusFits             // Used, Next, Reset, Stamp
+	statusNoRoom           // Used, Next, Reset, Retry, SinceCharge
+	statusBadRecord        // the index of its charge (2), a length (1), and a text
 	statusUnknownOp        // nothing
 )
 
@@ -101,23 +101,27 @@ func (r *replyReader) readCall(call *batch.Call) error {
 		switch status := r.byte(); status {
 		case statusDone:
 		case statusFits, statusNoRoom:
-			call.Charges[i].Result = r.result(status)
+			call.Charges[i].Result = r.result(status, call.Charges[i].Limit.N)
 		case statusBadRecord:
+			index := int(binary.LittleEndian.Uint16([]byte(r.bytes(2))))
+			damaged := call.Charges[min(index, len(call.Charges)-1)]
 			cause := r.bytes(int(r.byte()))
-			return fmt.Errorf("%w, in scope %s: %s", throttle.ErrBadRecord, call.Charges[0].Limit.Scope, cause)
+			return fmt.Errorf("%w, in scope %s: %s", throttle.ErrBadRecord, damaged.Limit.Scope, cause)
 		default:
 			return throttle.ErrUnknownOp
 		}
 	}
 	if r.cutShort {
+		call.MayHaveRun = true
 		return errCutShort
 	}
 	return nil
 }
 
-func (r *replyReader) result(status byte) throttle.Result {
+func (r *replyReader) result(status byte, n int64) throttle.Result {
 	var result throttle.Result
-	result.Remaining = int64(r.number())
+	result.Used = int64(r.number())
+	result.Remaining = max(n-result.Used, 0)
 	result.Next = r.number()
 	result.Reset = r.number()
 	if status == statusFits {

@@ -140,7 +140,10 @@ func (b *backend) Swap(ctx context.Context, cells []*kv.Cell, change func(thrott
 			return err
 		}
 		change(throttle.Now())
-		return write(tx, cells)
+		if err := write(tx, cells); err != nil {
+			return fmt.Errorf("%w; %w", err, kv.ErrRolledBack)
+		}
+		return nil
 	})
 }
 

@@ -84,3 +84,18 @@ func (s Subject) playGivingBack(t *testing.T, algorithm throttle.Algorithm, seed
 		}
 	}
 }
+
+// A bucket that has refilled has had a held charge back already.
+func (s Subject) givingBackWhatHasDrained(t *testing.T) {
+	one := throttle.Charge{Limit: Limit(throttle.Limit{Algorithm: allowance}, "10/s"), Caller: NewCaller(), Cost: 1}
+	burst := one
+	burst.Cost = 10
+	s.Clock.Set(0)
+	held := Do(t, s.Store, throttle.Take, one)
+	s.Clock.Set(100 * time.Millisecond)
+	Do(t, s.Store, throttle.Take, burst)
+	Do(t, s.Store, giveBack, held...)
+	if left := Do(t, s.Store, peek, one)[0].Remaining; left != 0 {
+		t.Errorf("%d are left after a burst of N", left)
+	}
+}

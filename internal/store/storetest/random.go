@@ -110,7 +110,9 @@ func (g *generator) operation(made *[]throttle.Charge) (throttle.Op, []throttle.
 	switch {
 	case chance == 99:
 		return reset, charges
-	case chance >= 90:
+	case chance >= 95:
+		return throttle.WriteBack, charges
+	case chance >= 86:
 		return peek, charges
 	}
 	return throttle.Take, charges

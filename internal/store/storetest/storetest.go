@@ -50,6 +50,9 @@ func Run(t *testing.T, s Subject) {
 	t.Run("parallel takes", s.parallelTakes)
 	t.Run("agrees with Apply", s.agreesWithApply)
 	t.Run("giving back", s.givingBack)
+	t.Run("giving back what has drained", s.givingBackWhatHasDrained)
+	t.Run("writing back", s.writingBack)
+	t.Run("heartbeats", s.heartbeats)
 	t.Run("an unknown operation", s.unknownOperation)
 	t.Run("round moments", s.roundMoments)
 }

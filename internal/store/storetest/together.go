@@ -13,7 +13,7 @@ import (
 // store's reach. A new one each time remembers no refusals.
 func (s Subject) take(t *testing.T, charges ...throttle.Charge) (passed bool, results []throttle.Charge) {
 	limiter := throttle.NewLimiter(throttle.Config{
-		Stores: map[string]throttle.Store{throttle.DefaultStore: s.Store}, Local: throttle.Discard{}, Timeout: time.Minute,
+		Stores: map[string]throttle.Store{throttle.DefaultStore: s.Store}, Timeout: time.Minute,
 	})
 	outcome := limiter.Take(time.Now(), Deadline(), charges)
 	if outcome.Degraded {
