@@ -73,7 +73,7 @@ func (f fixture) expect(req scope.Request, summaries ...string) {
 		f.Check(f.Context(), req, &d)
 		got := fmt.Sprint(d.Status, " ", d.Verdict, " ", d.Scope)
 		if d.Deciding != nil && d.Headers != 0 {
-			got += " " + d.Deciding.Limit.Rate.String()
+			got += " " + d.Deciding.Limit.String()
 		}
 		if got != want {
 			f.Fatalf("got %q, want %q", got, want)

@@ -15,7 +15,7 @@ import "reflect"
 
 type document struct {
 	position
-	Identity       table[[]sourceSpec] `key:"identity" doc:"Named facts about the caller. The first source with a value wins."`
+	Identity       table[[]sourceSpec] `key:"identity" doc:"Named values that describe the caller. The first source with a value wins."`
 	TrustedProxies []text              `key:"trusted_proxies" doc:"Address ranges of the proxies in front of Envoy, or how many there are."`
 	IPv6Prefix     text                `key:"ipv6_prefix" doc:"How many bits of an IPv6 address name a caller. Default 64."`
 	Exempt         table[[]text]       `key:"exempt" doc:"Callers that no limit applies to: address ranges, values of an identity, and preflight: true."`

@@ -100,7 +100,7 @@ func (s *Source) normal(value string) string {
 // sourceValue is what a request has in one source.
 type sourceValue struct {
 	value string
-	// second is another value, if an honest request may have two.
+	// second is another value. A browser sends two if a cookie is set for both a domain and its parent.
 	second string
 	// ambiguous means that there are several values, and the application might believe any.
 	ambiguous bool

@@ -46,7 +46,7 @@ func (o Outage) withDefaults() Outage {
 }
 
 // do is Store.Do for a Take or a Peek. If the store may have made these charges itself, doubt says so.
-func (l *ledger) do(op Op, charges []Charge, doubt *Doubt) {
+func (l *ledger) do(op Op, charges []Charge, doubt *DoubtError) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := Now()
@@ -89,7 +89,7 @@ func (l *ledger) findOrStart(c *Charge, now Micros) *localCount {
 }
 
 // giveBack undoes a charge that do has just made.
-func (l *ledger) giveBack(c *Charge, doubt *Doubt) {
+func (l *ledger) giveBack(c *Charge, doubt *DoubtError) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	count := l.counts[c.Count()]

@@ -30,6 +30,12 @@ func newMemory() throttle.Store {
 
 func (f *fickle) Atomicity() throttle.Atomicity { return f.atomicity }
 
+func (f *fickle) fail(err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.err = err
+}
+
 func (f *fickle) Do(op throttle.Op, deadline time.Time, charges []throttle.Charge) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

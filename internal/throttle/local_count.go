@@ -28,7 +28,7 @@ type localCount struct {
 }
 
 type doubtfulCost struct {
-	doubt *Doubt
+	doubt *DoubtError
 	cost  int64
 	since Micros
 }
@@ -82,7 +82,7 @@ func (lc *localCount) startFrom(known knownCount) {
 }
 
 // owe notes a cost that the store has not confirmed. doubt is nil if the store surely lacks it.
-func (lc *localCount) owe(cost int64, doubt *Doubt, now Micros) {
+func (lc *localCount) owe(cost int64, doubt *DoubtError, now Micros) {
 	if doubt == nil {
 		lc.owed = min(lc.owed+cost, MaxN)
 	} else {
@@ -91,7 +91,7 @@ func (lc *localCount) owe(cost int64, doubt *Doubt, now Micros) {
 }
 
 // cancel undoes an owe. If the cost has been written back meanwhile, it stays charged.
-func (lc *localCount) cancel(cost int64, doubt *Doubt) {
+func (lc *localCount) cancel(cost int64, doubt *DoubtError) {
 	at := slices.IndexFunc(lc.doubts, func(d doubtfulCost) bool { return d.doubt == doubt })
 	if at >= 0 {
 		lc.doubts = slices.Delete(lc.doubts, at, at+1)

@@ -1,8 +1,10 @@
 package throttle_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -155,7 +157,7 @@ func TestOnlyWhatSurelyDidNotRunIsSentAgain(t *testing.T) {
 			r.store.err = errDown
 			r.send(5, user)
 			known := throttle.Pending
-			r.store.err = &throttle.Doubt{Cause: errDown, Fate: func() throttle.Fate { return known }}
+			r.store.err = &throttle.DoubtError{Cause: errDown, Fate: func() throttle.Fate { return known }}
 			r.writeBack()
 			r.store.err = nil
 			r.writeBack()
@@ -210,5 +212,49 @@ func TestASpentCountIsRememberedAmongManyLightOnes(t *testing.T) {
 		}
 		r.store.err = errDown
 		r.expectToPass(0, 0, 1, spent)
+	})
+}
+
+func TestWhatPassedIsWrittenBackWithNoFurtherCheck(t *testing.T) {
+	withReplicas(t, 1, throttle.Outage{}, func(r *replicas) {
+		ctx, stop := context.WithCancel(r.Context())
+		go r.limiters[0].KeepWritingBack(ctx)
+		r.store.fail(errDown)
+		var users []throttle.Charge
+		for range 3000 {
+			users = append(users, charge(throttle.Limit{}, "10/day"))
+			r.send(2, users[len(users)-1])
+		}
+		time.Sleep(time.Minute)
+		r.store.fail(nil)
+		time.Sleep(time.Second)
+		for _, user := range users {
+			r.expectStored(2, user)
+		}
+		stop()
+		time.Sleep(time.Second)
+	})
+}
+
+func TestALedgerStaysWithinItsBytes(t *testing.T) {
+	liveHeap := func() int {
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	const bound = 8 << 20
+	withReplicas(t, 1, throttle.Outage{MaxBytes: bound}, func(r *replicas) {
+		r.store.err = errDown
+		user := charge(throttle.Limit{}, "3/day")
+		before := liveHeap()
+		for range 100_000 {
+			user.Caller = storetest.NewCaller()
+			r.send(1, user)
+		}
+		if grown := liveHeap() - before; grown > bound*11/10 {
+			r.Errorf("the heap grew by %d bytes, for a bound of %d", grown, bound)
+		}
+		runtime.KeepAlive(r)
 	})
 }

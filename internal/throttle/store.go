@@ -44,7 +44,7 @@ type Store interface {
 	// The charges are on different counts, which the store's Atomicity covers.
 	//
 	// Do returns by the deadline, and keeps no reference to charges. After an
-	// error the step has not happened, unless the error is a *Doubt.
+	// error the step has not happened, unless the error is a *DoubtError.
 	Do(op Op, deadline time.Time, charges []Charge) error
 	// Atomicity may become narrower after Do has returned ErrCrossSlot.
 	Atomicity() Atomicity
@@ -62,15 +62,15 @@ var (
 	ErrUnknownOp = errors.New("the operation is unknown")
 )
 
-// Doubt is an error of Do after which the step may have happened, once.
-type Doubt struct {
+// DoubtError is an error of Do after which the step may have happened, once.
+type DoubtError struct {
 	Cause error
 	// Fate returns what is known of the step by now.
 	Fate func() Fate
 }
 
-func (d *Doubt) Error() string { return d.Cause.Error() }
-func (d *Doubt) Unwrap() error { return d.Cause }
+func (d *DoubtError) Error() string { return d.Cause.Error() }
+func (d *DoubtError) Unwrap() error { return d.Cause }
 
 // Fate is what became of a step whose call failed.
 type Fate uint8

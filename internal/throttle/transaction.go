@@ -25,8 +25,8 @@ type transaction struct {
 // madeCharge is a charge that is given back if a later group stops the request.
 type madeCharge struct {
 	charge Charge
-	local  bool   // it was made in the ledger, and not in the store
-	doubt  *Doubt // of a local one: the store may have made it too
+	local  bool        // it was made in the ledger, and not in the store
+	doubt  *DoubtError // of a local one: the store may have made it too
 }
 
 func (tx *transaction) run(charges []Charge) Outcome {
@@ -104,7 +104,7 @@ func (tx *transaction) noteMade(charges []Charge, how madeCharge) {
 }
 
 // fallBack answers for a store that failed, as each limit's OnError says.
-func (tx *transaction) fallBack(ledger *ledger, charges []Charge, doubt *Doubt) {
+func (tx *transaction) fallBack(ledger *ledger, charges []Charge, doubt *DoubtError) {
 	tx.outcome.Degraded = true
 	var countLocally group
 	for i := range charges {

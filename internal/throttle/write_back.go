@@ -166,7 +166,7 @@ func (l *ledger) endWriteBack(key Count, count *localCount, cost int64, err erro
 }
 
 // doubtOf returns nil if err shows that its step did not happen.
-func doubtOf(err error) *Doubt {
-	doubt, _ := errors.AsType[*Doubt](err)
+func doubtOf(err error) *DoubtError {
+	doubt, _ := errors.AsType[*DoubtError](err)
 	return doubt
 }

@@ -95,5 +95,6 @@ func TestWrongFlagsStopStartUpAndAreNamed(t *testing.T) {
 	contains(r, failsToStart(r, "--policy", missing), missing)
 	contains(r, failsToStart(r, "--rate", "5/ms"), "--rate", "ms")
 	contains(r, failsToStart(r, "--rate", "1/s", "--store-timeout", "soon"), "--store-timeout")
+	contains(r, failsToStart(r, "--rate", "1/s", "--outage-share", "half"), "write split or whole")
 	contains(r, failsToStart(r, "--rate", "1/s", "--listen", taken), taken)
 }

@@ -41,7 +41,7 @@ func (c *Call) settle() {
 
 // doubt returns the error of a call that the node may have carried out. The call must not be reused.
 func (c *Call) doubt(cause error) error {
-	return &throttle.Doubt{Cause: cause, Fate: func() throttle.Fate { return throttle.Fate(c.fate.Load()) }}
+	return &throttle.DoubtError{Cause: cause, Fate: func() throttle.Fate { return throttle.Fate(c.fate.Load()) }}
 }
 
 // wake wakes the caller. Only the first wake counts.

@@ -180,7 +180,7 @@ func TestALateReplyTellsWhetherTheChargeWasMade(t *testing.T) {
 		withQueue(t, 0, 1, func(s scene) {
 			slow(s.node).Store(int64(5 * time.Second))
 			_, err := s.take()
-			doubt, ok := errors.AsType[*throttle.Doubt](err)
+			doubt, ok := errors.AsType[*throttle.DoubtError](err)
 			if !ok || doubt.Fate() != throttle.Pending {
 				s.Fatalf("got %v, want a doubt that is pending", err)
 			}
