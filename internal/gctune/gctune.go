@@ -1,7 +1,8 @@
 // Package gctune makes the garbage collector run less often on a small heap.
 package gctune
 
-const ballastBytes = 40 << 20
+// With the limiter's table of 8 MiB, this makes 40 MiB that the collector need not look into.
+const ballastBytes = 32 << 20
 
 // The server's live heap is a few megabytes, and each check leaves a few
 // kilobytes of gRPC's garbage, so by default the collector would run some

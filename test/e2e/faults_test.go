@@ -179,7 +179,7 @@ func TestOneOffCallersDoNotGrowAMemoryStoreOrFreeAnyone(t *testing.T) {
 	equal(r, "newcomers allowed", result.Allowed, callers)
 	refused(r, alice, "/", 3)
 	equal(r, "records were evicted", limiter.Metric(signsTotal, "sign=memory_evicts") > float64(callers)/2, true)
-	// The collector's goal is twice the live heap, of which 40 MiB is its untouched ballast.
+	// The collector's goal is twice the live heap, of which 40 MiB are its ballast and a table, both untouched.
 	if live := limiter.Metric("go_memstats_next_gc_bytes")/2 - 40<<20; live > bound+16e6 {
 		t.Errorf("%.0f bytes are live, for a bound of %.0f", live, bound)
 	}

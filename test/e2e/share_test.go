@@ -6,6 +6,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -99,6 +100,12 @@ var outages = map[string]func(r *rig.Rig) (url string, begin, end func()){
 		server := r.Postgres()
 		return server.URL, server.Down, server.Restart
 	},
+	"postgres refusing to write": func(r *rig.Rig) (string, func(), func()) {
+		url := r.Postgres().URL
+		run := statement(r, url)
+		const alter = "ALTER TABLE extauthz_records "
+		return url, run(alter + "ADD CONSTRAINT refuse CHECK (false) NOT VALID"), run(alter + "DROP CONSTRAINT refuse")
+	},
 	"sqlite locked": func(r *rig.Rig) (string, func(), func()) {
 		url := r.SQLite()
 		run := statement(r, url)
@@ -121,6 +128,7 @@ func TestReplicasSplitWhatWasLeftAndWriteItBack(t *testing.T) {
 
 			set.awaitWriteBack("spent", 60+more)
 			set.awaitWriteBack("new", fresh)
+			between(r, "times that the store went down", strings.Count(set.replicas[0].Log(), "the store is down"), 0, 2)
 		})
 	}
 }

@@ -39,8 +39,10 @@ func (s *Store) send(ctx context.Context, node Backend, calls []*batch.Call) err
 // swap decides the calls in one Swap. It returns those whose cell another replica wrote first.
 func (s *Store) swap(ctx context.Context, node Backend, calls []*batch.Call) (lost []*batch.Call, err error) {
 	jobs, cells := s.plan(calls)
+	hasRead := false
 	batch.BeginExchange(ctx)
 	err = node.Swap(ctx, cells, func(now throttle.Micros) {
+		hasRead = true
 		if s.clock != nil {
 			now = s.clock()
 		}
@@ -61,6 +63,10 @@ func (s *Store) swap(ctx context.Context, node Backend, calls []*batch.Call) (lo
 		case j.cells[0].Lost:
 			lost = append(lost, j.Call)
 		}
+	}
+	// A node that only refuses to write is not down. If it counted as such, each probe would find it back.
+	if hasRead && !batch.IsSilence(err) {
+		return lost, nil
 	}
 	return lost, err
 }
