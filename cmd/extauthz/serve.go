@@ -72,6 +72,7 @@ The policy file is reloaded when it changes, and on SIGHUP.`,
 	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:9192", "the `ADDRESS` for /metrics, /healthz and /readyz, or off")
 	flags.StringVar(&config.AdminListen, "admin-listen", "127.0.0.1:9193", "the `ADDRESS` for the status page and the admin API, or off")
 	flags.StringVar(&config.AdminToken, "admin-token", "", "the `TOKEN` that the admin port demands; required off loopback")
+	flags.DurationVar(&config.OverridesWait, "overrides-wait", 30*time.Second, "how long a new replica stays unready while it cannot read the overrides")
 	flags.StringVar(&config.TLS.Cert, "tls-cert", "", "serve checks over TLS, with the certificate in this PEM `FILE`")
 	flags.StringVar(&config.TLS.Key, "tls-key", "", "the PEM `FILE` with that certificate's key")
 	flags.StringVar(&config.TLS.CA, "tls-client-ca", "", "demand a client certificate from a CA in this PEM `FILE`")

@@ -3,48 +3,84 @@ package override
 import (
 	"encoding/binary"
 
-	"extauthz/internal/scope"
 	"extauthz/internal/throttle"
 )
 
-// packed is one caller's overrides as a single string. The collector marks the
-// whole table many times a second, and a string has no pointers to follow.
+// packed is one caller's entries as a single string. That is smaller than a
+// slice of them, and leaves the garbage collector no pointers to follow.
+// BenchmarkBytesPerOverride compares the two.
 type packed string
 
-func pack(list []scope.Override) packed {
+func pack(entries []entry) packed {
 	b := make([]byte, 0, 128)
-	for _, o := range list {
-		var hidden int64
-		if o.Caller.Hidden {
-			hidden = 1
+	for _, e := range entries {
+		b = appendText(b, e.caller.Identity)
+		b = appendText(b, e.caller.Value)
+		b = appendFlag(b, e.caller.Hidden)
+		b = appendText(b, e.scope)
+		b = binary.AppendVarint(b, int64(e.expires))
+		b = binary.AppendVarint(b, int64(e.timestamp))
+		b = binary.AppendVarint(b, int64(len(e.rates)))
+		for _, rate := range e.rates {
+			b = binary.AppendVarint(b, rate.N)
+			b = binary.AppendVarint(b, int64(rate.Period))
 		}
-		texts := o.Caller.Identity + o.Caller.Value + o.Scope
-		for _, number := range [...]int64{
-			o.Rate.N, int64(o.Rate.Period), int64(o.Expires), hidden, int64(len(o.Caller.Identity)), int64(len(o.Caller.Value)), int64(len(o.Scope)),
-		} {
-			b = binary.AppendVarint(b, number)
-		}
-		b = append(b, texts...)
 	}
 	return packed(b)
 }
 
-func (p packed) unpack() (list []scope.Override) {
-	number := func() int64 {
-		n, size := binary.Varint([]byte(p[:min(len(p), binary.MaxVarintLen64)]))
-		p = p[size:]
-		return n
+func appendText(b []byte, text string) []byte {
+	b = binary.AppendVarint(b, int64(len(text)))
+	return append(b, text...)
+}
+
+func appendFlag(b []byte, flag bool) []byte {
+	if flag {
+		return binary.AppendVarint(b, 1)
 	}
-	text := func(length int64) (s string) {
-		s, p = string(p[:length]), p[length:]
-		return s
+	return binary.AppendVarint(b, 0)
+}
+
+func (p packed) unpack() []entry {
+	var entries []entry
+	in := unpacker{rest: string(p)}
+	for in.rest != "" {
+		entries = append(entries, in.entry())
 	}
-	for len(p) > 0 {
-		var o scope.Override
-		o.Rate.N, o.Rate.Period, o.Expires, o.Caller.Hidden = number(), throttle.Period(number()), throttle.Micros(number()), number() == 1
-		identity, value, scopeName := number(), number(), number()
-		o.Caller.Identity, o.Caller.Value, o.Scope = text(identity), text(value), text(scopeName)
-		list = append(list, o)
+	return entries
+}
+
+// unpacker reads fields in the order in which pack wrote them.
+type unpacker struct {
+	rest string
+}
+
+func (u *unpacker) entry() entry {
+	var e entry
+	e.caller.Identity = u.text()
+	e.caller.Value = u.text()
+	e.caller.Hidden = u.number() == 1
+	e.scope = u.text()
+	e.expires = throttle.Micros(u.number())
+	e.timestamp = throttle.Micros(u.number())
+	e.rates = make([]throttle.Rate, u.number())
+	for i := range e.rates {
+		e.rates[i].N = u.number()
+		e.rates[i].Period = throttle.Period(u.number())
 	}
-	return list
+	return e
+}
+
+func (u *unpacker) number() int64 {
+	longest := min(len(u.rest), binary.MaxVarintLen64)
+	number, size := binary.Varint([]byte(u.rest[:longest]))
+	u.rest = u.rest[size:]
+	return number
+}
+
+func (u *unpacker) text() string {
+	length := u.number()
+	text := u.rest[:length]
+	u.rest = u.rest[length:]
+	return text
 }

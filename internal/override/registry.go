@@ -1,3 +1,7 @@
+// Package override keeps the rates that operators set at run time. They live
+// in the default store, and every replica holds a copy, so that no check waits
+// for them and an outage leaves them in force. Copies are only ever merged, so
+// any replica can give the store back what it has lost.
 package override
 
 import (
@@ -13,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"extauthz/internal/scope"
+	"extauthz/internal/throttle"
 )
 
 const (
@@ -20,156 +25,183 @@ const (
 	Max = 1_000_000
 
 	syncEvery  = 500 * time.Millisecond
-	pruneEvery = time.Minute
-	// sparePages is how far the journal may outgrow twice its snapshot.
-	sparePages = 200
+	pruneEvery = throttle.Micros(time.Minute / time.Microsecond)
 )
 
-// The ways in which a change is refused.
+// The ways in which a call is refused.
 var (
-	ErrTooMany  = fmt.Errorf("that would make more than %d overrides; remove some, or use rate_from or plans", Max)
-	ErrNotFound = errors.New("there is no such override")
+	ErrTooMany   = fmt.Errorf("that would make more than %d overrides; remove some, or use rate_from or plans", Max)
+	ErrNotFound  = errors.New("there is no such override")
+	ErrNotLoaded = errors.New("this replica has not read the overrides yet, so it enforces none")
 )
 
 // Registry is a replica's overrides, kept in step with the storage. It is a scope.Overrides.
 type Registry struct {
-	journal
-	log   *zap.Logger
-	table atomic.Pointer[table]
+	journal    journal
+	sparePages int
+	volatile   bool
+	log        *zap.Logger
+	table      *table
+	loaded     atomic.Bool
 
-	mu   sync.Mutex // held to read or write the storage
-	seen head       // what the table reflects
+	// mu is held to use the storage, to change the table, and for the fields below.
+	mu sync.Mutex
+	// seen is the last head whose entries are all in the table.
+	seen head
+	// inStep says that the table has nothing that seen lacks, so reading new commits is enough.
+	inStep bool
+	// reported is the loss that is logged and not yet repaired.
+	reported loss
+	// failing says that the last poll failed, which is logged only once.
+	failing bool
 }
 
-// NewRegistry returns an empty Registry. Each call to the storage gets so much patience.
-func NewRegistry(storage Storage, patience time.Duration, log *zap.Logger) *Registry {
-	b := &Registry{journal: journal{storage, patience}, log: log}
-	b.table.Store(newTable())
-	return b
+// NewRegistry returns an empty Registry. The timeout is for each call to the storage.
+func NewRegistry(storage Storage, timeout time.Duration, log *zap.Logger) *Registry {
+	_, inMemory := storage.(*MemoryStorage)
+	return &Registry{
+		journal:    newJournal(storage, timeout),
+		sparePages: defaultSparePages,
+		volatile:   inMemory,
+		log:        log,
+		table:      newTable(),
+	}
 }
 
-// Of returns a caller's overrides.
-func (b *Registry) Of(caller scope.Caller) []scope.Override { return b.table.Load().of(caller) }
+// Of returns a caller's overrides, with any that have expired.
+func (r *Registry) Of(caller scope.Caller) []scope.Override { return r.table.of(caller) }
 
 // HasIdentity reports whether any override may be of a caller with that identity.
-func (b *Registry) HasIdentity(name string) bool { return b.table.Load().hasIdentity(name) }
+func (r *Registry) HasIdentity(name string) bool { return r.table.hasIdentity(name) }
 
 // Len is the number of overrides, with any that expired in the last minute.
-func (b *Registry) Len() int { return int(b.table.Load().size.Load()) }
+func (r *Registry) Len() int { return int(r.table.size.Load()) }
 
 // Volatile reports whether the overrides end with this process.
-func (b *Registry) Volatile() bool {
-	_, inMemory := b.storage.(*MemoryStorage)
-	return inMemory
-}
+func (r *Registry) Volatile() bool { return r.volatile }
+
+// Loaded reports whether the overrides have been read from the storage at least once.
+func (r *Registry) Loaded() bool { return r.loaded.Load() }
 
 // Follow reads the storage once, and then keeps up with it until ctx ends.
-func (b *Registry) Follow(ctx context.Context) {
-	failing, pruned := false, time.Now()
-	follow := func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		err := b.sync(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			b.log.Warn("overrides cannot be read, so those that this replica has stay in force", zap.Error(err))
-		}
-		if failing = err != nil; time.Since(pruned) > pruneEvery {
-			b.table.Load().apply(b.table.Load().all(true))
-			pruned = time.Now()
-		}
-	}
-	follow()
+func (r *Registry) Follow(ctx context.Context) {
+	r.poll(ctx)
 	go func() {
 		for {
 			select {
 			case <-ctx.Done():
 				return
 			case <-time.After(syncEvery):
-				follow()
+				r.poll(ctx)
 			}
 		}
 	}()
 }
 
-// List returns the overrides in force, in order. If the storage cannot be read, they are this replica's.
-func (b *Registry) List(ctx context.Context) []scope.Override {
-	b.mu.Lock()
-	_ = b.sync(ctx) // Follow reports a failure
-	changes := b.table.Load().all(false)
-	b.mu.Unlock()
-	list := make([]scope.Override, len(changes))
-	for i := range changes {
-		list[i] = changes[i].Override
+func (r *Registry) poll(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	err := r.sync(ctx)
+	if err != nil && !r.failing && ctx.Err() == nil {
+		r.logFailure(err)
 	}
-	slices.SortFunc(list, func(a, b scope.Override) int {
-		if a.Caller != b.Caller {
-			return cmp.Or(cmp.Compare(a.Caller.Identity, b.Caller.Identity), cmp.Compare(a.Caller.Value, b.Caller.Value))
-		}
-		return cmp.Compare(a.Scope, b.Scope)
-	})
-	return list
+	r.failing = err != nil
+
+	now := throttle.Now()
+	if now-r.table.prunedAt > pruneEvery {
+		r.table.prune(now)
+	}
 }
 
-// Set sets all the overrides, or none.
-func (b *Registry) Set(ctx context.Context, overrides ...scope.Override) error {
-	changes := make([]change, len(overrides))
-	for i, o := range overrides {
-		changes[i].Override = o
+func (r *Registry) logFailure(err error) {
+	if r.Loaded() {
+		r.log.Warn("overrides cannot be read or written back, so those that this replica has stay in force", zap.Error(err))
+	} else {
+		r.log.Warn("overrides cannot be read, so this replica enforces none until they can", zap.Error(err))
 	}
-	return b.commit(ctx, changes, func(t *table) error {
-		size := b.Len() + len(overrides)
-		for i := 0; size > Max && i < len(overrides); i++ {
-			if t.has(&overrides[i]) {
-				size--
-			}
-		}
-		if size > Max {
-			return ErrTooMany
-		}
+}
+
+// List returns the overrides in force, in order. If the storage cannot be read,
+// they are this replica's.
+func (r *Registry) List(ctx context.Context) []scope.Override {
+	overrides, _ := r.list(ctx) // Follow reports a failure
+	return overrides
+}
+
+func (r *Registry) list(ctx context.Context) ([]scope.Override, error) {
+	overrides, err := r.listUnsorted(ctx)
+	slices.SortFunc(overrides, compareOverrides)
+	return overrides, err
+}
+
+func (r *Registry) listUnsorted(ctx context.Context) ([]scope.Override, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err := r.sync(ctx)
+	if !r.Loaded() {
+		return nil, fmt.Errorf("%w: %w", ErrNotLoaded, err)
+	}
+	return r.table.allInForce(), nil
+}
+
+func compareOverrides(a, b scope.Override) int {
+	return cmp.Or(
+		cmp.Compare(a.Caller.Identity, b.Caller.Identity),
+		cmp.Compare(a.Caller.Value, b.Caller.Value),
+		cmp.Compare(a.Scope, b.Scope),
+	)
+}
+
+// Set sets all the overrides, or none. Of two for one caller and scope, the later holds.
+func (r *Registry) Set(ctx context.Context, overrides ...scope.Override) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.sync(ctx); err != nil {
+		return err
+	}
+	if len(overrides) == 0 {
 		return nil
-	})
+	}
+
+	timestamp := r.table.nextTimestamp()
+	changes := make(entrySet, len(overrides))
+	for _, o := range overrides {
+		changes.put(entryOf(o, timestamp))
+	}
+	// Replicas that merge their copies can end up above Max. Those overrides can still be changed.
+	added := r.countNew(changes)
+	if added > 0 && r.Len()+added > Max {
+		return ErrTooMany
+	}
+	return r.commit(ctx, changes)
+}
+
+func (r *Registry) countNew(changes entrySet) int {
+	count := 0
+	for e := range changes.all() {
+		_, exists := r.table.findInForce(e.caller, e.scope)
+		if !exists {
+			count++
+		}
+	}
+	return count
 }
 
 // Remove removes a caller's override of a scope, or with no scope that of all.
-func (b *Registry) Remove(ctx context.Context, caller scope.Caller, scopeName string) error {
-	c := change{scope.Override{Caller: caller, Scope: scopeName}, true}
-	return b.commit(ctx, []change{c}, func(t *table) error {
-		if !t.has(&c.Override) {
-			return ErrNotFound
-		}
-		return nil
-	})
-}
+func (r *Registry) Remove(ctx context.Context, caller scope.Caller, scopeName string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.sync(ctx); err != nil {
+		return err
+	}
+	held, exists := r.table.findInForce(caller, scopeName)
+	if !exists {
+		return ErrNotFound
+	}
 
-// commit appends changes to the journal, if allowed agrees.
-func (b *Registry) commit(ctx context.Context, changes []change, allowed func(*table) error) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if err := b.sync(ctx); err != nil {
-		return err
-	}
-	if err := allowed(b.table.Load()); err != nil || len(changes) == 0 {
-		return err
-	}
-	pages, err := b.writePages(ctx, changes)
-	// Another replica may replace the head first. Its change then comes before ours.
-	for done := false; err == nil && !done; {
-		next := b.seen
-		next.Pages = slices.Concat(next.Pages, pages)
-		if done, err = b.replaceHead(ctx, b.seen, &next); err != nil {
-			return fmt.Errorf("%w; the change may have been made, so list the overrides", err)
-		}
-		if done {
-			// What was just written need not be read back.
-			b.table.Load().apply(changes)
-			b.seen = next
-		} else {
-			err = b.sync(ctx)
-			done = slices.Contains(b.seen.Pages, pages[0]) // the client sent it twice
-		}
-	}
-	if err == nil && len(b.seen.Pages) > 2*b.Len()/pageSize+sparePages {
-		_ = b.writeSnapshot(ctx, b.seen) // the next change tries again
-	}
-	return err
+	// The caller is taken from the table, where a secret is already hidden.
+	changes := entrySet{}
+	changes.put(entry{caller: held.caller, scope: scopeName, timestamp: r.table.nextTimestamp()})
+	return r.commit(ctx, changes)
 }

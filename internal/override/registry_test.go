@@ -3,9 +3,7 @@ package override
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -17,26 +15,45 @@ import (
 	"extauthz/internal/throttle"
 )
 
-// watchedStorage counts the bytes that are read, and can fail.
+var errDown = errors.New("the storage is down")
+
+// watchedStorage counts the bytes that are read, and lets a test step in before each call.
 type watchedStorage struct {
 	*MemoryStorage
-	read       int
-	failWrites int // from the so-manyth on; 0: never
+	read        int
+	beforeLoad  func(name string) error
+	beforeWrite func(name string) error
 }
 
 func (w *watchedStorage) Load(ctx context.Context, name string) ([]byte, error) {
+	if w.beforeLoad != nil {
+		if err := w.beforeLoad(name); err != nil {
+			return nil, err
+		}
+	}
 	value, err := w.MemoryStorage.Load(ctx, name)
 	w.read += len(value)
 	return value, err
 }
 
 func (w *watchedStorage) Replace(ctx context.Context, name string, old, value []byte) (bool, error) {
-	if w.failWrites == 1 {
-		return false, errors.New("down")
-	} else if w.failWrites > 1 {
-		w.failWrites--
+	if w.beforeWrite != nil {
+		if err := w.beforeWrite(name); err != nil {
+			return false, err
+		}
 	}
 	return w.MemoryStorage.Replace(ctx, name, old, value)
+}
+
+// failAfter lets so many calls pass, and fails the rest.
+func failAfter(calls int) func(string) error {
+	return func(string) error {
+		calls--
+		if calls < 0 {
+			return errDown
+		}
+		return nil
+	}
 }
 
 func registryOn(storage Storage) *Registry { return NewRegistry(storage, time.Minute, zap.NewNop()) }
@@ -57,10 +74,25 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func list(t *testing.T, registry *Registry) []scope.Override {
+	t.Helper()
+	overrides, err := registry.list(t.Context())
+	must(t, err)
+	return overrides
+}
+
 func expectSize(t *testing.T, registry *Registry, want int) {
 	t.Helper()
-	if got := len(registry.List(t.Context())); got != want {
+	if got := len(list(t, registry)); got != want {
 		t.Fatalf("there are %d overrides, want %d", got, want)
+	}
+}
+
+func expectRate(t *testing.T, registry *Registry, caller scope.Caller, want int64) {
+	t.Helper()
+	got := registry.Of(caller)
+	if len(got) != 1 || got[0].Rate.N != want {
+		t.Fatalf("%v has %v, want a rate of %d", caller, got, want)
 	}
 }
 
@@ -72,26 +104,28 @@ func TestChangingOneDoesNotReloadThemAllOrGrowTheJournalForEver(t *testing.T) {
 	expectSize(t, follower, 10_000)
 	whole := watched.read
 
-	for n := range 3 * sparePages {
+	for n := range 3 * defaultSparePages {
 		must(t, writer.Set(t.Context(), users(n, n+1, 6)...))
 		watched.read = 0
-		if must(t, follower.sync(t.Context())); watched.read > whole/50 || follower.Of(user(n))[0].Rate.N != 6 {
-			t.Fatalf("change %d: read %d bytes of %d, and has %v", n, watched.read, whole, follower.Of(user(n)))
+		must(t, follower.sync(t.Context()))
+		expectRate(t, follower, user(n), 6)
+		if watched.read > whole/50 {
+			t.Fatalf("change %d: read %d bytes of %d", n, watched.read, whole)
 		}
 	}
-	if len(storage.values) > sparePages+20 {
+	if len(storage.values) > defaultSparePages+20 {
 		t.Errorf("the storage holds %d pages", len(storage.values))
 	}
 	late := registryOn(storage)
-	if expectSize(t, late, 10_000); late.Of(user(0))[0].Rate.N != 6 {
-		t.Errorf("a new replica has %v", late.Of(user(0)))
-	}
+	expectSize(t, late, 10_000)
+	expectRate(t, late, user(0), 6)
 }
 
 func TestALoadThatFailsHalfWaySetsNothing(t *testing.T) {
-	storage := &watchedStorage{MemoryStorage: new(MemoryStorage), failWrites: 3}
+	storage := &watchedStorage{MemoryStorage: new(MemoryStorage), beforeWrite: failAfter(2)}
 	registry := registryOn(storage)
-	if err := registry.Set(t.Context(), users(0, 5*pageSize, 5)...); err == nil || registry.Len() != 0 || len(storage.values) != 0 {
+	err := registry.Set(t.Context(), users(0, 5*defaultPageSize, 5)...)
+	if err == nil || registry.Len() != 0 || len(storage.values) != 0 {
 		t.Errorf("got %v, with %d in force and %d pages left", err, registry.Len(), len(storage.values))
 	}
 }
@@ -122,7 +156,8 @@ func TestAChangeArrivesWithinASecondAndExpires(t *testing.T) {
 		brief[0].Expires = throttle.Now() + throttle.Hour.Length()
 		must(t, writer.Set(t.Context(), brief...))
 		after := func(wait time.Duration, want int) {
-			if time.Sleep(wait); follower.Len() != want {
+			time.Sleep(wait)
+			if follower.Len() != want {
 				t.Fatalf("after %v more there are %d, want %d", wait, follower.Len(), want)
 			}
 		}
@@ -136,22 +171,38 @@ func TestAChangeArrivesWithinASecondAndExpires(t *testing.T) {
 	})
 }
 
-func TestStoredOverridesKeepTheirFormatAndNewerOnesAreLeftAlone(t *testing.T) {
-	storage := &MemoryStorage{values: map[string][]byte{
-		"1:overrides":   []byte(`{"version":1,"pages":["A","B"]}`),
-		"1:overrides:A": []byte(`[{"identity":"user","value":"al","scope":"api","rate":"5/10m","expires":4102444800000000},{"identity":"user","value":"bo","rate":"0/s"}]`),
-		"1:overrides:B": []byte(`[{"identity":"user","value":"bo"},{"identity":"key","value":"secret:AAAAAAAAAAAAAAAAAAAAAA","hidden":true,"rate":"unlimited"}]`),
-	}}
-	registry := registryOn(storage)
-	list := registry.List(t.Context())
-	const want = "{key=secret:AAAAAAAAAAAAAAAAAAAAAA unlimited   } {user=al 5/10m api  2100-01-01T00:00:00Z}"
-	if got := fmt.Sprint(SpecOf(list[0]), SpecOf(list[1])); got != want || len(list) != 2 {
-		t.Errorf("got %s, want %s", got, want)
+func TestAReadThatFailsHalfWayAppliesNothingAndIsNotAnEmptyList(t *testing.T) {
+	storage := new(MemoryStorage)
+	must(t, registryOn(storage).Set(t.Context(), users(0, 3*defaultPageSize, 5)...))
+	watched := &watchedStorage{MemoryStorage: storage, beforeLoad: failAfter(2)}
+	registry := registryOn(watched)
+
+	_, err := registry.list(t.Context())
+	if !errors.Is(err, ErrNotLoaded) || registry.Loaded() || registry.Len() != 0 {
+		t.Fatalf("got %v, with %d in force", err, registry.Len())
 	}
 
-	const newer = `{"version":2,"pages":{}}`
-	storage.values["1:overrides"] = []byte(newer)
-	if err := registry.Set(t.Context(), users(0, 1, 5)...); err == nil || !strings.Contains(err.Error(), "upgrade") || string(storage.values["1:overrides"]) != newer {
-		t.Errorf("got %v, and the head is %s", err, storage.values["1:overrides"])
+	watched.beforeLoad = nil
+	expectSize(t, registry, 3*defaultPageSize)
+	watched.beforeLoad = failAfter(0)
+	expectSize(t, registry, 3*defaultPageSize)
+}
+
+func TestTheLaterOfTwoRowsForOneCallerHolds(t *testing.T) {
+	registry := registryOn(new(MemoryStorage))
+	must(t, registry.Set(t.Context(), append(users(0, 1, 9), users(0, 1, 5)...)...))
+	expectRate(t, registry, user(0), 5)
+}
+
+func TestAtTheMostOverridesOneCanBeChangedButNoneAdded(t *testing.T) {
+	registry := registryOn(new(MemoryStorage))
+	must(t, registry.Set(t.Context(), users(0, 1, 5)...))
+	registry.table.size.Store(Max)
+
+	must(t, registry.Set(t.Context(), users(0, 1, 6)...))
+	err := registry.Set(t.Context(), users(0, 2, 7)...)
+	if !errors.Is(err, ErrTooMany) {
+		t.Errorf("adding one: %v", err)
 	}
+	expectRate(t, registry, user(0), 6)
 }

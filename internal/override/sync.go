@@ -1,88 +1,127 @@
 package override
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"slices"
+
+	"go.uber.org/zap"
 )
 
-// errReplaced means that a snapshot took the place of the pages while they were read.
-var errReplaced = errors.New("the overrides changed while they were read")
-
-// sync brings the table up to the storage.
-func (b *Registry) sync(ctx context.Context) error {
+// sync makes the table and the journal hold the same.
+func (r *Registry) sync(ctx context.Context) error {
 	for {
-		if err := b.catchUp(ctx); !errors.Is(err, errReplaced) || ctx.Err() != nil {
+		err := r.syncOnce(ctx)
+		if !errors.Is(err, errInterrupted) || ctx.Err() != nil {
 			return err
 		}
 	}
 }
 
-func (b *Registry) catchUp(ctx context.Context) error {
-	latest, err := b.readHead(ctx)
-	if err != nil || bytes.Equal(latest.stored, b.seen.stored) {
+func (r *Registry) syncOnce(ctx context.Context) error {
+	if r.inStep {
+		_, err := r.catchUp(ctx)
 		return err
 	}
-	if latest.stored == nil {
-		b.log.Warn("the store has lost the overrides, so this replica writes its own back")
-		if err := b.writeSnapshot(ctx, latest); err != nil {
-			return err
-		}
-		if latest, err = b.readHead(ctx); err != nil || latest.stored == nil {
-			return err
-		}
+	// This is set first, since reconcile clears it if the store loses something again meanwhile.
+	r.inStep = true
+	if err := r.reconcile(ctx); err != nil {
+		r.inStep = false
+		return err
 	}
-	t, unseen := newTable(), latest.Pages
-	if n := len(b.seen.Pages); n > 0 {
-		if at := slices.Index(latest.Pages, b.seen.Pages[n-1]); at >= 0 {
-			t, unseen = b.table.Load(), latest.Pages[at+1:]
-		}
-	}
-	var changes []change
-	for _, id := range unseen {
-		page, err := b.readPage(ctx, id)
-		if err == nil && page == nil {
-			err = b.pageIsGone(ctx, latest)
-		}
-		if err != nil {
-			return err
-		}
-		changes = append(changes, page...)
-	}
-	t.apply(changes)
-	b.table.Store(t)
-	b.seen = latest
+	r.reported = loss{}
 	return nil
 }
 
-// pageIsGone returns errReplaced if the head has changed. Otherwise the page is
-// lost, and is skipped.
-func (b *Registry) pageIsGone(ctx context.Context, h head) error {
-	again, err := b.readHead(ctx)
-	if err == nil && !bytes.Equal(again.stored, h.stored) {
-		err = errReplaced
+// catchUp merges the commits that are new since r.seen, and returns their
+// entries. If that cannot be done, it leaves the next sync to reconcile.
+func (r *Registry) catchUp(ctx context.Context) (entrySet, error) {
+	latest, err := r.journal.readHead(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		b.log.Error("the store has lost some overrides; set them again, and make sure that it evicts nothing")
+	added, continuous := latest.since(r.seen)
+	if !continuous {
+		r.inStep = false
+		return nil, errInterrupted
 	}
-	return err
+	// Nothing is merged until all is read, so that a failure leaves no half of a change in force.
+	changes, lostPages, err := r.journal.readPages(ctx, latest, pagesOf(added))
+	if err != nil {
+		return nil, err
+	}
+	if lostPages > 0 {
+		r.inStep = false
+		return nil, errInterrupted
+	}
+	r.table.merge(changes)
+	r.seen = latest
+	return changes, nil
 }
 
-// writeSnapshot replaces the journal old with what the table holds. Its last
-// pages follow again, which changes nothing, but lets a replica that has seen
-// one of them go on from there.
-func (b *Registry) writeSnapshot(ctx context.Context, old head) error {
-	pages, err := b.writePages(ctx, b.table.Load().all(false))
+// reconcile merges the whole journal, and writes back what only the table has.
+func (r *Registry) reconcile(ctx context.Context) error {
+	latest, err := r.journal.readHead(ctx)
 	if err != nil {
 		return err
 	}
-	next := head{Pages: slices.Concat(pages, old.Pages[max(len(old.Pages)-sparePages/4, 0):])}
-	if _, err = b.replaceHead(ctx, old, &next); err == nil {
-		next, err = b.readHead(ctx)
+	if latest.stored == nil && !r.Loaded() {
+		return r.importVersion1(ctx)
 	}
-	if err == nil {
-		b.dropPages(ctx, slices.DeleteFunc(slices.Concat(old.Pages, pages), func(id string) bool { return slices.Contains(next.Pages, id) }))
+	stored, lostPages, err := r.journal.readPages(ctx, latest, pagesOf(latest.Commits))
+	if err != nil {
+		return err
 	}
-	return err
+	missing, count := r.table.missingFrom(stored)
+	r.table.merge(stored)
+	r.seen = latest
+	r.loaded.Store(true)
+	r.reportLoss(loss{changes: count, pages: lostPages})
+
+	if lostPages > 0 {
+		return r.restartJournal(ctx)
+	}
+	if count > 0 {
+		return r.appendToJournal(ctx, missing)
+	}
+	return nil
+}
+
+// importVersion1 starts the journal with what an earlier release has stored, if anything.
+func (r *Registry) importVersion1(ctx context.Context) error {
+	imported, lostPages, err := r.journal.readVersion1(ctx)
+	if err != nil {
+		return err
+	}
+	r.table.merge(imported)
+	r.loaded.Store(true)
+	r.reportLoss(loss{pages: lostPages})
+
+	// Removals from version 1 are obsolete at once, and are left out here.
+	overrides, count := r.table.missingFrom(entrySet{})
+	if count == 0 {
+		return nil
+	}
+	r.log.Info("importing the overrides that an earlier release stored", zap.Int("overrides", r.Len()))
+	return r.appendToJournal(ctx, overrides)
+}
+
+// loss is what a replica found the store to lack.
+type loss struct {
+	changes int
+	pages   int
+}
+
+// reportLoss logs a loss once, however many attempts it takes to repair.
+func (r *Registry) reportLoss(found loss) {
+	if found == r.reported {
+		return
+	}
+	r.reported = found
+	if found.pages > 0 {
+		r.log.Error("the store has lost pages of overrides, and only those that a running replica holds come back; make sure that it evicts nothing",
+			zap.Int("pages", found.pages))
+	}
+	if found.changes > 0 {
+		r.log.Warn("the store has lost changes to the overrides, so this replica writes them back", zap.Int("changes", found.changes))
+	}
 }

@@ -1,6 +1,3 @@
-// Package override keeps the rates that operators set at run time. They live
-// in the default store, and every replica holds a copy, so that no check waits
-// for them and an outage leaves them in force.
 package override
 
 import (
@@ -12,22 +9,26 @@ import (
 	"extauthz/internal/throttle"
 )
 
-// change sets an override, or removes one.
-type change struct {
-	scope.Override
-	remove bool
-}
-
-// table is one replica's copy.
+// table is one replica's copy of the entries. Checks may call hasIdentity and of
+// at any time. Everything else is for the holder of Registry.mu, who is the only
+// writer and so reads without a lock.
 type table struct {
-	mu         sync.RWMutex
-	byCaller   map[throttle.Digest]packed
-	identities map[string]bool // that have had an override, so that others need no digest
-	size       atomic.Int64
+	mu      sync.RWMutex
+	entries entrySet
+	// identities have had an override. Callers of any other need no digest.
+	identities map[string]bool
+
+	// size counts the overrides that were in force at prunedAt. While it is 0, checks take no lock.
+	size     atomic.Int64
+	prunedAt throttle.Micros
+	// entryCount also counts the removals, and the overrides that have expired.
+	entryCount int
+	// latest is the highest timestamp that was ever merged.
+	latest throttle.Micros
 }
 
 func newTable() *table {
-	return &table{byCaller: map[throttle.Digest]packed{}, identities: map[string]bool{}}
+	return &table{entries: entrySet{}, identities: map[string]bool{}, prunedAt: throttle.Now()}
 }
 
 func (t *table) hasIdentity(name string) bool {
@@ -40,53 +41,105 @@ func (t *table) hasIdentity(name string) bool {
 }
 
 func (t *table) of(caller scope.Caller) []scope.Override {
-	if t.size.Load() == 0 {
+	if !t.hasIdentity(caller.Identity) {
 		return nil
 	}
+	digest := scope.Digest(caller)
 	t.mu.RLock()
-	defer t.mu.RUnlock()
-	if !t.identities[caller.Identity] {
-		return nil
-	}
-	return t.byCaller[scope.Digest(caller)].unpack()
-}
+	entries := t.entries[digest]
+	t.mu.RUnlock()
 
-func (t *table) has(o *scope.Override) bool {
-	return slices.ContainsFunc(t.of(o.Caller), func(other scope.Override) bool {
-		return other.Scope == o.Scope && !other.Expired(throttle.Now())
-	})
-}
-
-// apply takes the lock for one change at a time, so that a large load holds no check up.
-func (t *table) apply(changes []change) {
-	for _, c := range changes {
-		digest := scope.Digest(c.Caller)
-		t.mu.Lock()
-		list := t.byCaller[digest].unpack()
-		before := len(list)
-		list = slices.DeleteFunc(list, func(o scope.Override) bool { return o.Scope == c.Scope })
-		if !c.remove {
-			list = append(list, c.Override)
-		}
-		if t.byCaller[digest] = pack(list); len(list) == 0 {
-			delete(t.byCaller, digest)
-		}
-		t.identities[c.Caller.Identity] = true
-		t.size.Add(int64(len(list) - before))
-		t.mu.Unlock()
-	}
-}
-
-// all returns the overrides that have expired, or else those that have not.
-// It does not lock, so only the goroutine that applies changes may call it.
-func (t *table) all(expired bool) (overrides []change) {
-	now := throttle.Now()
-	for _, list := range t.byCaller {
-		for _, o := range list.unpack() {
-			if o.Expired(now) == expired {
-				overrides = append(overrides, change{o, expired})
-			}
+	var overrides []scope.Override
+	for _, e := range entries.unpack() {
+		if !e.isRemoval() {
+			overrides = append(overrides, e.override())
 		}
 	}
 	return overrides
+}
+
+func (t *table) findInForce(caller scope.Caller, scopeName string) (entry, bool) {
+	e, found := t.entries.find(caller, scopeName)
+	return e, found && e.inForce(throttle.Now())
+}
+
+func (t *table) allInForce() []scope.Override {
+	now := throttle.Now()
+	overrides := make([]scope.Override, 0, t.size.Load())
+	for e := range t.entries.all() {
+		if e.inForce(now) {
+			overrides = append(overrides, e.override())
+		}
+	}
+	return overrides
+}
+
+// nextTimestamp is above all that this replica has seen, even if its clock is behind.
+func (t *table) nextTimestamp() throttle.Micros {
+	return max(throttle.Now(), t.latest+1)
+}
+
+// missingFrom returns the entries that stored should have and does not, and their number.
+func (t *table) missingFrom(stored entrySet) (missing entrySet, count int) {
+	now := throttle.Now()
+	missing = entrySet{}
+	for e := range t.entries.all() {
+		if !e.obsolete(now) && stored.lacks(e) {
+			missing.put(e)
+			count++
+		}
+	}
+	return missing, count
+}
+
+// merge takes over every entry that is newer than the table's.
+func (t *table) merge(changes entrySet) {
+	for digest, entries := range changes {
+		t.replace(digest, newest(t.entries[digest], entries))
+	}
+}
+
+// prune forgets obsolete entries, and stops counting overrides that have expired.
+func (t *table) prune(now throttle.Micros) {
+	isObsolete := func(e entry) bool { return e.obsolete(now) }
+	var size int64
+	for digest, held := range t.entries {
+		entries := held.unpack()
+		size += countInForce(entries, now)
+		if slices.ContainsFunc(entries, isObsolete) {
+			t.replace(digest, pack(slices.DeleteFunc(entries, isObsolete)))
+		}
+	}
+	t.size.Store(size)
+	t.prunedAt = now
+}
+
+// replace takes the lock for one caller only, so that a large load holds no check up.
+func (t *table) replace(digest throttle.Digest, entries packed) {
+	before := t.entries[digest].unpack()
+	after := entries.unpack()
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(after) == 0 {
+		delete(t.entries, digest)
+	} else {
+		t.entries[digest] = entries
+	}
+	for _, e := range after {
+		t.identities[e.caller.Identity] = true
+		t.latest = max(t.latest, e.timestamp)
+	}
+	t.entryCount += len(after) - len(before)
+	t.size.Add(countInForce(after, t.prunedAt) - countInForce(before, t.prunedAt))
+}
+
+func countInForce(entries []entry, now throttle.Micros) int64 {
+	var count int64
+	for _, e := range entries {
+		if e.inForce(now) {
+			count++
+		}
+	}
+	return count
 }

@@ -40,6 +40,10 @@ func (s *server) followOverrides(ctx context.Context) (*override.Registry, error
 	return registry, nil
 }
 
+func (s *server) overridesUnread() bool {
+	return s.overrides != nil && !s.overrides.Loaded()
+}
+
 func (s *server) adminHandler() http.Handler {
 	api := admin.API{
 		Engine: s.engine, Top: s.top, Overrides: s.overrides, NoOverrides: s.noOverrides,

@@ -15,6 +15,7 @@ import (
 
 	"extauthz/internal/authz"
 	"extauthz/internal/certs"
+	"extauthz/internal/override"
 )
 
 // port is one address, and the server behind it. To add a protocol, add a port to server.ports.
@@ -82,7 +83,11 @@ func (s *server) httpPort(flag, address string, handler http.Handler) port {
 
 // probesHandler serves the metrics port. Readiness ignores the stores. Without
 // them a replica still answers, and every replica would lose them at once.
+//
+// A new replica does wait to read the overrides, so that a rollout keeps the
+// replicas that have them. The wait is bounded, so that it can still start in an outage.
 func (s *server) probesHandler() http.Handler {
+	waitUntil := time.Now().Add(s.OverridesWait)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", s.metrics.Handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
@@ -91,6 +96,10 @@ func (s *server) probesHandler() http.Handler {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if s.draining.Load() {
 			http.Error(w, "draining", http.StatusServiceUnavailable)
+			return
+		}
+		if s.overridesUnread() && time.Now().Before(waitUntil) {
+			http.Error(w, override.ErrNotLoaded.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")

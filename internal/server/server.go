@@ -40,6 +40,7 @@ type Config struct {
 	MetricsListen    string
 	AdminListen      string
 	AdminToken       string
+	OverridesWait    time.Duration
 	TLS              certs.Files
 	DrainDelay       time.Duration
 	MaxConnectionAge time.Duration

@@ -36,7 +36,8 @@ func (r *Rig) ExtauthzEnv(env []string, args ...string) *Extauthz {
 	if hasRaceDetector() {
 		r.Cleanup(e.failOnRace)
 	}
-	e.Await("extauthz to be ready", e.Ready)
+	// The probes listen last. /readyz would also wait for a store that a test has taken down.
+	e.Await("extauthz to listen", func() bool { return r.Client(e.MetricsAddr).answersOK("/healthz") })
 	return e
 }
 
