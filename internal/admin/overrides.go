@@ -97,8 +97,12 @@ func (a *API) otherScopesNote(caller scope.Caller, except string) string {
 }
 
 func (a *API) listOverrides(r *http.Request, q ListQuery) (List, error) {
+	all, err := a.Overrides.List(r.Context())
+	if err != nil {
+		return List{}, markStoreError(err)
+	}
 	list := List{Overrides: []override.Spec{}}
-	for _, o := range a.Overrides.List(r.Context()) {
+	for _, o := range all {
 		if q.Scope != "" && o.Scope != q.Scope {
 			continue
 		}

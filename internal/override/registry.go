@@ -123,13 +123,8 @@ func (r *Registry) logFailure(err error) {
 }
 
 // List returns the overrides in force, in order. If the storage cannot be read,
-// they are this replica's.
-func (r *Registry) List(ctx context.Context) []scope.Override {
-	overrides, _ := r.list(ctx) // Follow reports a failure
-	return overrides
-}
-
-func (r *Registry) list(ctx context.Context) ([]scope.Override, error) {
+// they are this replica's. If it never could, the error is ErrNotLoaded.
+func (r *Registry) List(ctx context.Context) ([]scope.Override, error) {
 	overrides, err := r.listUnsorted(ctx)
 	slices.SortFunc(overrides, compareOverrides)
 	return overrides, err

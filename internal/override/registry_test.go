@@ -76,7 +76,7 @@ func must(t *testing.T, err error) {
 
 func list(t *testing.T, registry *Registry) []scope.Override {
 	t.Helper()
-	overrides, err := registry.list(t.Context())
+	overrides, err := registry.List(t.Context())
 	must(t, err)
 	return overrides
 }
@@ -177,7 +177,7 @@ func TestAReadThatFailsHalfWayAppliesNothingAndIsNotAnEmptyList(t *testing.T) {
 	watched := &watchedStorage{MemoryStorage: storage, beforeLoad: failAfter(2)}
 	registry := registryOn(watched)
 
-	_, err := registry.list(t.Context())
+	_, err := registry.List(t.Context())
 	if !errors.Is(err, ErrNotLoaded) || registry.Loaded() || registry.Len() != 0 {
 		t.Fatalf("got %v, with %d in force", err, registry.Len())
 	}

@@ -32,9 +32,7 @@ func newFleet(r *rig.Rig, store string) (f fleet) {
 }
 
 func (f fleet) awaitOverrides(n int) {
-	for _, replica := range f.replicas {
-		replica.Await(fmt.Sprint(n, " overrides"), func() bool { return replica.Metric("extauthz_overrides") == float64(n) })
-	}
+	awaitOverrides(n, f.replicas[:]...)
 }
 
 func TestLookingSpendsNothingAndAResetFreesOneCallerEverywhere(t *testing.T) {
@@ -142,7 +140,7 @@ func TestOverridesOutlastAnOutageAndARedisThatComesBackEmpty(t *testing.T) {
 	contains(r, f.replicas[0].Log(), `"msg":"not confirmed: override set"`)
 
 	redis.Restart()
-	r.Await("the overrides to be written back", func() bool { return redis.Client.Exists(t.Context(), "extauthz:1:overrides").Val() == 1 })
+	r.Await("the overrides to be written back", func() bool { return redis.Client.Exists(t.Context(), "extauthz:2:overrides").Val() == 1 })
 	fresh, _ := behind(r, redis.URL, operated)
 	refused(r, fresh.User("mallory"), "/", 0)
 }
