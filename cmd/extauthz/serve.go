@@ -61,7 +61,8 @@ The policy file is reloaded when it changes, and on SIGHUP.`,
 	flags.StringVar(&config.Store, "store", "memory:", "where counts are kept: a `URL` that starts with one of\n"+strings.Join(store.Schemes, " "))
 	flags.StringVar(&config.StorePrefix, "store-prefix", "extauthz", "the `PREFIX` of every key; servers that share it share their counts")
 	flags.DurationVar(&config.StoreTimeout, "store-timeout", 100*time.Millisecond, "how long a store may take over one round trip")
-	flags.StringVar(&config.outageShare, "outage-share", "", "the `SHARE` of what a caller had left that a replica passes while a store is away:\nsplit or whole; unless given, whole on loopback or a Unix socket")
+	flags.StringVar(&config.outageShare, "outage-share", "",
+		"the `SHARE` of what a caller had left that a replica passes while a store is away:\nsplit or whole; unless given, whole on loopback or a Unix socket")
 	flags.StringVar(&config.Listen, "listen", "127.0.0.1:9191", "the `ADDRESS` for Envoy's checks: HOST:PORT or unix:PATH")
 	flags.StringVar(&config.MetricsListen, "metrics-listen", "127.0.0.1:9192", "the `ADDRESS` for /metrics, /healthz and /readyz, or off")
 	flags.StringVar(&config.AdminListen, "admin-listen", "127.0.0.1:9193", "the `ADDRESS` for the status page and the admin API, or off")
@@ -70,8 +71,10 @@ The policy file is reloaded when it changes, and on SIGHUP.`,
 	flags.StringVar(&config.TLS.Cert, "tls-cert", "", "serve checks over TLS, with the certificate in this PEM `FILE`")
 	flags.StringVar(&config.TLS.Key, "tls-key", "", "the PEM `FILE` with that certificate's key")
 	flags.StringVar(&config.TLS.CA, "tls-client-ca", "", "demand a client certificate from a CA in this PEM `FILE`")
-	flags.DurationVar(&config.DrainDelay, "drain-delay", 5*time.Second, "how long to go on answering after SIGTERM, while not ready;\nunless given, 0 on loopback or a Unix socket")
-	flags.DurationVar(&config.MaxConnectionAge, "max-connection-age", time.Minute, "how soon proxies are asked to reconnect, which spreads them over\nreplicas behind one address; 0 for never")
+	flags.DurationVar(&config.DrainDelay, "drain-delay", 5*time.Second,
+		"how long to go on answering after SIGTERM, while not ready;\nunless given, 0 on loopback or a Unix socket")
+	flags.DurationVar(&config.MaxConnectionAge, "max-connection-age", time.Minute,
+		"how soon proxies are asked to reconnect, which spreads them over\nreplicas behind one address; 0 for never")
 	flags.StringVar(&config.logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
 	return cmd
 }

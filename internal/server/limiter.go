@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
 	"extauthz/internal/fleet"
 	"extauthz/internal/symptom"
 	"extauthz/internal/throttle"
@@ -28,6 +30,8 @@ func (s *server) startLimiter(ctx context.Context) (limiter *throttle.Limiter, s
 		NoStoreFails: s.stores.AllInProcess(),
 	})
 
+	s.metrics.CountUnwritten(limiter.Unwritten)
+
 	running, cancel := context.WithCancel(ctx)
 	var work sync.WaitGroup
 	work.Go(func() { member.Run(running) })
@@ -38,5 +42,8 @@ func (s *server) startLimiter(ctx context.Context) (limiter *throttle.Limiter, s
 		last, cancel := context.WithTimeout(ctx, lastWriteBackWithin)
 		defer cancel()
 		limiter.WriteBack(last)
+		if counts := limiter.Unwritten(); counts > 0 {
+			s.Log.Warn("a store is still away, so it will not learn what these counts passed meanwhile", zap.Int("counts", counts))
+		}
 	}
 }

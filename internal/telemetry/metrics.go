@@ -87,13 +87,21 @@ func (m *Metrics) Handler() http.Handler {
 
 // CountOverrides adds the gauge of how many overrides are in force.
 func (m *Metrics) CountOverrides(count func() int) {
-	m.registry.MustRegister(prometheus.NewGaugeFunc(
-		prometheus.GaugeOpts{Name: "extauthz_overrides", Help: "Overrides that this replica holds."}, func() float64 { return float64(count()) }))
+	m.addGauge("overrides", "Overrides that this replica holds.", count)
 }
 
 // CountReplicas adds the gauge of how many replicas this one sees.
 func (m *Metrics) CountReplicas(count func() int) {
-	options := prometheus.GaugeOpts{Name: "extauthz_replicas", Help: "Replicas that this one sees through the default store, itself included."}
+	m.addGauge("replicas", "Replicas that this one sees through the default store, itself included.", count)
+}
+
+// CountUnwritten adds the gauge of how many counts wait for a write-back.
+func (m *Metrics) CountUnwritten(count func() int) {
+	m.addGauge("unwritten_counts", "Counts that passed requests while their store was away, and are not yet written back.", count)
+}
+
+func (m *Metrics) addGauge(name, help string, count func() int) {
+	options := prometheus.GaugeOpts{Namespace: "extauthz", Name: name, Help: help}
 	m.registry.MustRegister(prometheus.NewGaugeFunc(options, func() float64 { return float64(count()) }))
 }
 

@@ -66,6 +66,7 @@ func (l *ledger) do(op Op, charges []Charge, doubt *DoubtError) {
 		c.Result = shares[i].Result
 		if c.Stamp != 0 {
 			counts[i].record = records[i]
+			counts[i].handoverEnds = 0
 			counts[i].owe(c.Cost, doubt, now)
 			l.save(c.Count(), counts[i])
 		}
@@ -109,6 +110,7 @@ func (l *ledger) noteAnswer(charges []Charge, asked Micros) {
 			l.known.note(&charges[i], asked, now)
 		}
 	}
+	l.spendShares(charges)
 }
 
 func (l *ledger) forget(c *Charge) {

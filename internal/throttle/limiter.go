@@ -123,16 +123,20 @@ func (l *Limiter) Peek(deadline time.Time, charges []Charge) error {
 	return l.doEach(Peek, deadline, charges)
 }
 
-// Reset forgets the charges' counts, in their stores and on this replica.
+// Reset forgets the charges' counts in their stores. If that works, this replica forgets them too.
 func (l *Limiter) Reset(deadline time.Time, charges []Charge) error {
 	for i := range charges {
-		l.ledgers[charges[i].Limit.Store].forget(&charges[i])
+		// A write-back must not come after the reset. If it fails, what it had to say is dropped below.
+		_ = l.ledgers[charges[i].Limit.Store].writeBackFirst(charges[i:i+1], deadline)
 	}
-	err := l.doEach(Reset, deadline, charges)
+	if err := l.doEach(Reset, deadline, charges); err != nil {
+		return err
+	}
 	for i := range charges {
+		l.ledgers[charges[i].Limit.Store].forget(&charges[i])
 		l.refusals.forget(&charges[i])
 	}
-	return err
+	return nil
 }
 
 // doEach makes one call for each charge. It makes many at a time, so that the stores can batch them.

@@ -21,6 +21,8 @@ type localCount struct {
 	doubts []doubtfulCost
 	// writing says that a write-back is in flight.
 	writing bool
+	// handoverEnds is 0 until a write-back has succeeded. See handoverLasts.
+	handoverEnds Micros
 	// notBefore holds back the write-back of a count whose stored record is damaged.
 	notBefore Micros
 

@@ -258,3 +258,41 @@ func TestALedgerStaysWithinItsBytes(t *testing.T) {
 		runtime.KeepAlive(r)
 	})
 }
+
+func TestTheFirstReplicaBackDoesNotHandOutWhatTheOthersPassed(t *testing.T) {
+	withReplicas(t, 4, split(4), func(r *replicas) {
+		user := charge(throttle.Limit{}, "60/day")
+		r.store.err = errDown
+		r.expectToPass(40, 40, 40, user)
+		r.store.err = nil
+		first := &replicas{T: r.T, store: r.store, limiters: r.limiters[:1]}
+		first.expectToPass(5, 5, 100, user)
+
+		r.writeBack()
+		time.Sleep(time.Second)
+		first.expectToPass(15, 15, 100, user)
+		r.expectStored(60, user)
+	})
+}
+
+func TestAResetThatFailsForgetsNothing(t *testing.T) {
+	withReplicas(t, 1, throttle.Outage{}, func(r *replicas) {
+		user := charge(throttle.Limit{}, "5/day")
+		reset := func() error { return r.limiters[0].Reset(time.Now().Add(time.Second), []throttle.Charge{user}) }
+		r.store.err = errDown
+		r.expectToPass(5, 5, 5, user)
+		if err := reset(); err == nil || r.limiters[0].Unwritten() != 1 {
+			r.Fatalf("the reset ended with %v, and %d counts are unwritten", err, r.limiters[0].Unwritten())
+		}
+		r.expectToPass(0, 0, 1, user)
+
+		r.store.err = nil
+		if err := reset(); err != nil {
+			r.Fatal(err)
+		}
+		r.writeBack()
+		r.expectStored(0, user)
+		r.store.err = errDown
+		r.expectToPass(5, 5, 6, user)
+	})
+}

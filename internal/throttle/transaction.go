@@ -50,6 +50,12 @@ func (tx *transaction) send(charges []Charge, deadline time.Time) (decided bool)
 		return false
 	}
 
+	overShare := ledger.overShare(charges)
+	if len(overShare) > 0 {
+		tx.outcome.Refused = true
+		tx.outcome.Degraded = true
+	}
+
 	err := ledger.store.Do(tx.op(), deadline, charges)
 	switch {
 	case err == nil:
@@ -62,6 +68,7 @@ func (tx *transaction) send(charges []Charge, deadline time.Time) (decided bool)
 	default:
 		tx.fallBack(ledger, charges, doubtOf(err))
 	}
+	holdBack(charges, overShare)
 	return err == nil
 }
 

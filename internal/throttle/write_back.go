@@ -41,6 +41,25 @@ func (l *Limiter) WriteBack(ctx context.Context) {
 	}
 }
 
+// Unwritten returns how many counts have charges that their store has not confirmed.
+func (l *Limiter) Unwritten() (counts int) {
+	for _, ledger := range l.ledgers {
+		counts += ledger.unwritten()
+	}
+	return counts
+}
+
+func (l *ledger) unwritten() (counts int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, count := range l.counts {
+		if !count.isSettled() {
+			counts++
+		}
+	}
+	return counts
+}
+
 func (l *ledger) writeBackAll(ctx context.Context, wait time.Duration) {
 	if !l.inUse.Load() || !l.writeBackEach(l.someKeys(scouts), wait) {
 		return
@@ -131,9 +150,11 @@ func (l *ledger) beginWriteBack(key Count, now Micros) (*localCount, []Charge) {
 		l.drop(key)
 		return nil, nil
 	}
-	if count.isSettled() {
-		// What is left may never reach the store. It must still count in the next outage.
-		l.known.note(count.asWhole(key.Caller, now), 0, now)
+	if count.isSettled() && !count.inHandover(now) {
+		if count.handoverEnds == 0 {
+			// No write-back has succeeded, so the store may never hear of this. It must still count in the next outage.
+			l.known.note(count.asWhole(key.Caller, now), 0, now)
+		}
 		l.drop(key)
 		return nil, nil
 	}
@@ -153,15 +174,19 @@ func (l *ledger) endWriteBack(key Count, count *localCount, cost int64, err erro
 	if l.counts[key] != count {
 		return // it was reset or evicted meanwhile
 	}
-	if err != nil {
-		count.owe(cost, doubtOf(err), Now())
-		l.save(key, count)
+	now := Now()
+	if err == nil {
+		count.beginHandover(now)
+		if count.isSettled() && !count.inHandover(now) {
+			l.drop(key)
+		}
+		return
 	}
+	count.handoverEnds = 0
+	count.owe(cost, doubtOf(err), now)
+	l.save(key, count)
 	if errors.Is(err, ErrBadRecord) {
-		count.notBefore = Now() + badRecordPause
-	}
-	if err == nil && count.isSettled() {
-		l.drop(key)
+		count.notBefore = now + badRecordPause
 	}
 }
 

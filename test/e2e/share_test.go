@@ -68,12 +68,11 @@ func (s *replicaSet) used(user string) int {
 	return int(operateJSON[engine.Usage](s.Rig, s.replicas[0], "usage", "user="+user).Counts[0].Used)
 }
 
-// awaitWriteBack waits until usage has it all. It then has each replica write back
-// whatever it still holds, as a check does, to see that nothing comes twice.
+// awaitWriteBack waits until no replica has anything left to write back, and checks that usage has it all, once.
 func (s *replicaSet) awaitWriteBack(user string, want int) {
 	s.Helper()
 	s.awaitMetric("extauthz_store_up", 1)
-	s.Await(fmt.Sprint(user, " to have used ", want), func() bool { return s.used(user) >= want })
+	s.awaitMetric("extauthz_unwritten_counts", 0)
 	equal(s.Rig, "passed after the outage", s.send(user, len(s.replicas)), 0)
 	equal(s.Rig, "used by "+user, s.used(user), want)
 }
@@ -125,6 +124,7 @@ func TestReplicasSplitWhatWasLeftAndWriteItBack(t *testing.T) {
 			more := between(r, "passed of a caller who had spent it", set.send("spent", 40), 0, 4)
 			fresh := between(r, "passed of a new caller", set.send("new", 100), 55, 64)
 			end()
+			equal(r, "passed while the replicas find the store back", set.send("new", 200), 0)
 
 			set.awaitWriteBack("spent", 60+more)
 			set.awaitWriteBack("new", fresh)
@@ -189,6 +189,20 @@ func TestAWriteBackWhoseReplyIsLostIsNotSentAgain(t *testing.T) {
 	proxy.DropRepliesTo("")
 
 	set.awaitWriteBack("alice", 60)
+}
+
+func TestAReplicaThatStopsInAnOutageSaysWhatIsLost(t *testing.T) {
+	r := rig.New(t)
+	redis := r.Redis()
+	set := startAsShipped(r, 1, "60/month", redis.URL)
+	redis.Kill()
+	set.awaitMetric("extauthz_store_up", 0)
+	set.send("alice", 3)
+	set.awaitMetric("extauthz_unwritten_counts", 1)
+
+	set.replicas[0].Signal(syscall.SIGTERM)
+	equal(r, "exit code", set.replicas[0].Wait(), 0)
+	contains(r, set.replicas[0].Log(), "it will not learn what these counts passed")
 }
 
 func TestAReplicaThatStopsOrDiesLeavesTheFleet(t *testing.T) {
