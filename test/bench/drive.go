@@ -56,7 +56,7 @@ func buildList(t *turn, entries int) (key string) {
 	plan.Conns, plan.InFlight = 1, 1
 	t.measure(plan)
 	ctx := context.Background()
-	key = t.redis.Client.RandomKey(ctx).Val()
+	key = t.someCount()
 	if got := t.redis.Client.LLen(ctx, key).Val(); int(got) < entries {
 		t.invalid("the list has %d entries, want %d", got, entries)
 	}

@@ -148,7 +148,7 @@ func (t *turn) completeSample() {
 		// An empty Redis reads as 0 bytes, and checkRecords reports it.
 		ctx, client := context.Background(), t.redis.Client
 		const everyEntry = 0
-		s.recordBytes = float64(client.MemoryUsage(ctx, client.RandomKey(ctx).Val(), everyEntry).Val())
+		s.recordBytes = float64(client.MemoryUsage(ctx, t.someCount(), everyEntry).Val())
 	}
 }
 

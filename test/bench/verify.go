@@ -43,11 +43,16 @@ func (t *turn) checkRecords() {
 			want += t.work.records
 		}
 	}
-	got, err := t.redis.Client.DBSize(context.Background()).Result()
-	t.Must(err)
-	if int(got) < want {
+	if got := len(t.redis.Keys()); got < want {
 		t.invalid("Redis holds %d records, want at least %d", got, want)
 	}
+}
+
+// someCount returns the key of one count in Redis, or "".
+func (t *turn) someCount() string {
+	keys := t.redis.Client.Scan(context.Background(), 0, "*{*}*", 0).Iterator()
+	keys.Next(context.Background())
+	return keys.Val()
 }
 
 // checkCounting shows that a store that cannot be looked into keeps a count.

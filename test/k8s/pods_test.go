@@ -22,7 +22,7 @@ func awaitCountIn(store *redis.Client, p *Pods) {
 		if reply := client.Get("/"); reply.Header.Get("X-Rate-Limit-Limit") == "" {
 			p.rig.Fatalf("a request was not limited: %+v", reply)
 		}
-		return store.DBSize(context.Background()).Val() > 0
+		return len(store.Keys(context.Background(), "*{*}*").Val()) > 0
 	})
 }
 

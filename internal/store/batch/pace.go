@@ -7,7 +7,7 @@ import (
 
 // farFrom is the shortest round trip at which a node counts as far. To a nearer
 // one, a few large batches are faster than many small ones.
-const farFrom = time.Millisecond
+const farFrom = 2 * time.Millisecond
 
 // pace spreads the round trips to a far node evenly in time. Otherwise they
 // would leave together, and the next call would wait for a whole round trip.
@@ -25,6 +25,9 @@ func (p *pace) observe(took time.Duration) {
 	shortest := p.shortest.Load()
 	if shortest == 0 || int64(took) < shortest {
 		p.shortest.CompareAndSwap(shortest, int64(took))
+		if took < farFrom {
+			p.trips.Store(1) // it only seemed far, as when the process has just started
+		}
 	}
 }
 
