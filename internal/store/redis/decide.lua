@@ -33,11 +33,14 @@ end
 -- five slots each, since a table for each would cost a tenth of the script's time.
 local planned, plannedSlots = {}, 0
 
-local function plan(command, key, a, b, c)
+local function planForLater(command, key, a, b, c)
   local i = plannedSlots
   planned[i + 1], planned[i + 2], planned[i + 3], planned[i + 4], planned[i + 5] = command, key, a, b, c
   plannedSlots = i + 5
 end
+
+-- A call with one charge has nothing else to look at, so its plan is carried out at once.
+local plan = planForLater
 
 local function commit()
   for i = 0, plannedSlots - 1, 5 do
@@ -358,9 +361,11 @@ local function decideRemainingCalls()
     local count, position = countLow + 256 * countHigh, nextCall + 3
     firstKey, lastKey = lastKey + 1, lastKey + count
     nextCall = position + count * $CHARGE_SIZE
+    plan = count == 1 and call or planForLater
 
     if op == $TAKE then
-      if look(firstKey, lastKey, position, true) then
+      local allFit = look(firstKey, lastKey, position, true)
+      if plannedSlots > 0 and allFit then
         commit()
       elseif plannedSlots > 0 then
         look(firstKey, lastKey, position, false) -- the replies must not show charges that were not made
