@@ -1,8 +1,6 @@
 package main
 
 import (
-	"context"
-
 	"extauthz/test/load"
 )
 
@@ -50,9 +48,11 @@ func (t *turn) checkRecords() {
 
 // someCount returns the key of one count in Redis, or "".
 func (t *turn) someCount() string {
-	keys := t.redis.Client.Scan(context.Background(), 0, "*{*}*", 0).Iterator()
-	keys.Next(context.Background())
-	return keys.Val()
+	keys := t.redis.Keys()
+	if len(keys) == 0 {
+		return ""
+	}
+	return keys[0]
 }
 
 // checkCounting shows that a store that cannot be looked into keeps a count.
