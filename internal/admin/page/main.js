@@ -77,13 +77,13 @@ async function refresh() {
   }
 }
 
-// identities splits "org=acme user=alice", but only before the name of an identity, since a value may have spaces.
-function identities() {
+// callerParts splits "org=acme user=alice", but only before the name of an identity, since a value may have spaces.
+function callerParts() {
   return $("caller").value.trim().split(" ").reduce((list, word) =>
     list.length === 0 || identities.some((name) => word.startsWith(`${name}=`)) ? [...list, word] : [...list.slice(0, -1), `${list.at(-1)} ${word}`], []);
 }
 
-const who = () => ({ caller: identities(), scope: $("scope").value });
+const who = () => ({ caller: callerParts(), scope: $("scope").value });
 
 function drawUsage({ counts, unresolved }) {
   const wait = (c) => c.retry_after === 0 ? "passes" : el("span", { className: "error" }, c.retry_after < 0 ? "blocked" : `refused for ${number(c.retry_after)} s`);
@@ -114,8 +114,8 @@ function choose(caller) {
 }
 
 const override = (rate) => act(async () => {
-  if (identities().length > 1) throw new Error("An override is for one identity, such as user=alice; remove the others.");
-  const set = await call("overrides", { caller: identities()[0], scope: $("scope").value, rate, for: $("for").value.trim() });
+  if (callerParts().length > 1) throw new Error("An override is for one identity, such as user=alice; remove the others.");
+  const set = await call("overrides", { caller: callerParts()[0], scope: $("scope").value, rate, for: $("for").value.trim() });
   return `${set.caller} now has ${set.rate} in ${set.scope ?? "every scope"}${set.note ? ` (${set.note})` : ""}.`;
 });
 
