@@ -124,7 +124,7 @@ func (m *monitor) nodeIsDown(node string, err error) {
 	case m.hasAnswered.Load():
 		log.Error(down)
 	default:
-		log.Error(down + "; it has never answered, so check that it runs, and that the URL has the right scheme, TLS and login")
+		log.Error(down + "; it has never answered a check, so unless the error says more, see that it runs, and that the URL has the right scheme, TLS and login")
 	}
 }
 

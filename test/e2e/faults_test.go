@@ -112,6 +112,7 @@ func TestARedisOutOfMemoryFollowsOnStoreError(t *testing.T) {
 	redis.Do("config", "set", "maxmemory", "1")
 	statuses(r, alice, get, "/", unavailable, unavailable)
 	limiter.AwaitLog("OOM")
+	contains(r, limiter.Log(), "raise its maxmemory")
 
 	redis.Do("config", "set", "maxmemory", "0")
 	limiter.AwaitLog("the store is back")

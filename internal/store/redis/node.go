@@ -144,6 +144,8 @@ func withAdvice(err error) error {
 	switch {
 	case moved:
 		return fmt.Errorf("%w; if the server is part of a Cluster, start the URL with redis+cluster://", err)
+	case goredis.HasErrorPrefix(err, "OOM"):
+		return fmt.Errorf("%w; Redis is full, so raise its maxmemory, and its container's memory with it", err)
 	case goredis.IsPermissionError(err):
 		return fmt.Errorf("%w; give the user the access rights in docs/stores.md, with the key pattern of --store-prefix", err)
 	case goredis.HasErrorPrefix(err, "unknown command"):
