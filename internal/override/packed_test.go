@@ -10,6 +10,7 @@ import (
 
 	"extauthz/internal/scope"
 	"extauthz/internal/throttle"
+	"extauthz/test/rig"
 )
 
 func TestPackingKeepsEveryField(t *testing.T) {
@@ -38,25 +39,18 @@ func BenchmarkBytesPerOverride(b *testing.B) {
 
 func measureTable[V any](b *testing.B, valueOf func(entry) V) {
 	for b.Loop() {
-		before := liveHeap()
+		before := rig.LiveHeap()
 		table := map[throttle.Digest]V{}
 		for n := range Max {
 			caller := scope.Caller{Identity: "user", Value: fmt.Sprintf("user-%07d", n)}
 			o := scope.Override{Caller: caller, Rate: throttle.Rate{N: 500, Period: throttle.Day}}
 			table[scope.Digest(caller)] = valueOf(entryOf(o, throttle.Now()))
 		}
-		b.ReportMetric(float64(liveHeap()-before)/Max, "B/override")
+		b.ReportMetric(float64(rig.LiveHeap()-before)/Max, "B/override")
 
 		start := time.Now()
 		runtime.GC()
 		b.ReportMetric(float64(time.Since(start).Milliseconds()), "ms/collection")
 		runtime.KeepAlive(table)
 	}
-}
-
-func liveHeap() uint64 {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return stats.HeapAlloc
 }

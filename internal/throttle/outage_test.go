@@ -11,6 +11,7 @@ import (
 
 	"extauthz/internal/store/storetest"
 	"extauthz/internal/throttle"
+	"extauthz/test/rig"
 )
 
 var algorithms = []throttle.Algorithm{throttle.Window, throttle.Allowance, throttle.Calendar}
@@ -237,22 +238,16 @@ func TestWhatPassedIsWrittenBackWithNoFurtherCheck(t *testing.T) {
 }
 
 func TestALedgerStaysWithinItsBytes(t *testing.T) {
-	liveHeap := func() int {
-		runtime.GC()
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
 	const bound = 8 << 20
 	withReplicas(t, 1, throttle.Outage{MaxBytes: bound}, func(r *replicas) {
 		r.store.err = errDown
 		user := charge(throttle.Limit{}, "3/day")
-		before := liveHeap()
+		before := rig.LiveHeap()
 		for range 100_000 {
 			user.Caller = storetest.NewCaller()
 			r.send(1, user)
 		}
-		if grown := liveHeap() - before; grown > bound*11/10 {
+		if grown := rig.LiveHeap() - before; grown > bound*11/10 {
 			r.Errorf("the heap grew by %d bytes, for a bound of %d", grown, bound)
 		}
 		runtime.KeepAlive(r)

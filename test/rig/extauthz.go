@@ -27,17 +27,32 @@ func (r *Rig) Extauthz(args ...string) *Extauthz {
 // ExtauthzEnv is Extauthz with more environment variables, each as "KEY=value".
 func (r *Rig) ExtauthzEnv(env []string, args ...string) *Extauthz {
 	r.Helper()
+	longTimeout := []string{"--store-timeout", (Patience / 4).String()}
+	e := r.startExtauthz(env, r.Binary(), append(longTimeout, args...))
+	// The probes listen last. /readyz would also wait for a store that a test has taken down.
+	e.Await("extauthz to listen", func() bool { return r.Client(e.MetricsAddr).answersOK("/healthz") })
+	return e
+}
+
+// ExtauthzAsShipped starts "extauthz serve" with its default timeouts, and without the race
+// detector, which would make it much slower than what users run.
+func (r *Rig) ExtauthzAsShipped(args ...string) *Extauthz {
+	r.Helper()
+	e := r.startExtauthz(nil, r.FastBinary(), args)
+	e.Await("extauthz to be ready", e.Ready)
+	return e
+}
+
+func (r *Rig) startExtauthz(env []string, binary string, args []string) *Extauthz {
+	r.Helper()
 	e := &Extauthz{Addr: r.Addr(), MetricsAddr: r.Addr(), AdminAddr: r.Addr()}
-	e.Process = r.StartEnv(env, r.Binary(), append([]string{
+	e.Process = r.StartEnv(env, binary, append([]string{
 		"serve", "--listen", e.Addr, "--metrics-listen", e.MetricsAddr, "--admin-listen", e.AdminAddr,
-		"--store-timeout", (Patience / 4).String(),
 		"--max-connection-age", "24h", // package load does not reconnect
 	}, args...)...)
 	if hasRaceDetector() {
 		r.Cleanup(e.failOnRace)
 	}
-	// The probes listen last. /readyz would also wait for a store that a test has taken down.
-	e.Await("extauthz to listen", func() bool { return r.Client(e.MetricsAddr).answersOK("/healthz") })
 	return e
 }
 

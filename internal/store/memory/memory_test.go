@@ -1,7 +1,6 @@
 package memory_test
 
 import (
-	"runtime"
 	"testing"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 	"extauthz/internal/store/storetest"
 	"extauthz/internal/symptom"
 	"extauthz/internal/throttle"
+	"extauthz/test/rig"
 )
 
 func TestConformance(t *testing.T) {
@@ -24,16 +24,9 @@ func passes(t *testing.T, store throttle.Store, limit *throttle.Limit, caller th
 	return charges[0].Retry == 0
 }
 
-func liveHeap() int {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 func TestAMillionOneOffCallersStayInBoundsAndFreeNobody(t *testing.T) {
 	const bound = 16_000_000
-	before := liveHeap()
+	before := rig.LiveHeap()
 	store, limit := memory.New(bound, new(storetest.Clock).Now, storetest.Options().Symptoms), storetest.Limit(throttle.Limit{}, "3/hour")
 	full := storetest.NewCaller()
 	for range 3 {
@@ -44,7 +37,7 @@ func TestAMillionOneOffCallersStayInBoundsAndFreeNobody(t *testing.T) {
 			t.Fatalf("newcomer %d was refused", i)
 		}
 	}
-	if grown := liveHeap() - before; grown > bound*11/10 {
+	if grown := rig.LiveHeap() - before; grown > bound*11/10 {
 		t.Errorf("the heap grew by %d bytes, for a bound of %d", grown, bound)
 	}
 	if passes(t, store, limit, full) {
