@@ -48,7 +48,8 @@ func (l *ledger) eachInHandover(charges []Charge, visit func(i int, count *local
 	now := Now()
 	for i := range charges {
 		count := l.counts[charges[i].Count()]
-		if count != nil && count.inHandover(now) {
+		// A check can overtake a write-back, so the handover begins as soon as that is in flight.
+		if count != nil && (count.writing || count.inHandover(now)) {
 			visit(i, count, now)
 		}
 	}

@@ -291,3 +291,32 @@ func TestAResetThatFailsForgetsNothing(t *testing.T) {
 		r.expectToPass(5, 5, 6, user)
 	})
 }
+
+// slowWriteBacks is a store to which a write-back takes a while.
+type slowWriteBacks struct{ *fickle }
+
+func (s slowWriteBacks) Do(op throttle.Op, deadline time.Time, charges []throttle.Charge) error {
+	if op == throttle.WriteBack {
+		time.Sleep(time.Millisecond)
+	}
+	return s.fickle.Do(op, deadline, charges)
+}
+
+func TestACheckThatOvertakesAWriteBackKeepsToItsShare(t *testing.T) {
+	withReplicas(t, 0, throttle.Outage{}, func(r *replicas) {
+		stores := map[string]throttle.Store{throttle.DefaultStore: slowWriteBacks{r.store}}
+		r.limiters = append(r.limiters, throttle.NewLimiter(throttle.Config{Stores: stores, Timeout: time.Second, Outage: split(4)}))
+		user := charge(throttle.Limit{}, "60/day")
+		r.store.fail(errDown)
+		r.expectToPass(15, 15, 20, user)
+
+		r.store.fail(nil)
+		go r.writeBack()
+		synctest.Wait()
+		passed := r.send(5, user)
+		time.Sleep(time.Second)
+		if passed != 0 {
+			r.Errorf("%d passed while the write-back was in flight", passed)
+		}
+	})
+}
